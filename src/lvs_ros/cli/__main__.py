@@ -1,0 +1,3 @@
+from lvs_ros.cli.main import main
+
+main()

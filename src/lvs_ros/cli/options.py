@@ -1,0 +1,19 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+RecordingPath = Annotated[
+    Path, typer.Argument(help="A rosbag2 (folder or bare file) or a folder of tables.", exists=True)
+]
+ModelPath = Annotated[
+    Path, typer.Option(help="A model from `lvs train`.", exists=True, dir_okay=False)
+]
+SitePath = Annotated[
+    Path | None,
+    typer.Option(help="A site file, in place of the recording's own.", exists=True, dir_okay=False),
+]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.", min=0)]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing recording.")]
