@@ -23,7 +23,6 @@ STYLES = {
     "unknown": "yellow",
     "absent": "yellow",
 }
-URGENCY = {"rejected": 0, "jamming": 1, "unknown": 2, "verified": 3}
 
 
 def draw(board: Board, title: str, width: int, height: int) -> list[Text]:
@@ -75,17 +74,12 @@ def _vehicles(board: Board, room: int, width: int) -> list[Text]:
     counts = Counter(row.verdict for row in board.vehicles.values())
     summary = _line(
         (f"Vehicles {len(board.vehicles)}", "bold"),
-        *((f"  {counts[word]} {word}", STYLES[word]) for word in URGENCY if counts[word]),
+        *((f"  {counts[word]} {word}", STYLES[word]) for word in sorted(counts.keys() & STYLES)),
     )
-
-    def urgency(vehicle: str) -> tuple[int, str]:
-        row = board.vehicles[vehicle]
-        return min(URGENCY.get(row.verdict, 2), 1 if row.attack == "jamming" else 3), vehicle
-
     header = ("vehicle", "verdict", "attack", "reason", "score", "radio sigma", "last claim")
     table = [[(name, "dim") for name in header]]
     cut = len(board.vehicles) > room - 2
-    for vehicle in heapq.nsmallest(max(1, room - 2 - cut), board.vehicles, urgency):
+    for vehicle in heapq.nsmallest(max(1, room - 2 - cut), board.vehicles, board.urgency):
         row = board.vehicles[vehicle]
         age_s = ((board.time_ns or 0) - row.claimed_ns) / 1e9 if row.claimed_ns else math.nan
         table.append(
@@ -95,7 +89,7 @@ def _vehicles(board: Board, room: int, width: int) -> list[Text]:
                 _word(row.attack),
                 (row.reason, ""),
                 (_number(row.score, "{:5.1f}"), ""),
-                (_number(row.sigma_m, "{:9.1f} m"), ""),
+                (_number(row.estimated_sigma_m, "{:9.1f} m"), ""),
                 (_number(age_s, "{:4.0f} s ago"), ""),
             ]
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvs_ros.engine.verdicts import JAMMING, SPOOFING, Verdicts
+from lvs_ros.engine.verdicts import JAMMING, REJECTED, SPOOFING, VERIFIED, Verdicts
 
 FORGET_S = 30.0
 """A vehicle or a warning that has not been mentioned for this long leaves the board."""
@@ -16,19 +16,31 @@ SILENT_AFTER_S = 3.0
 """The center is silent when a window is overdue by this long."""
 SAME_ATTACK_NS = 3_000_000_000
 """An alarm that returns within this time continues the same attack."""
+CLAIM_GAP_NS = 2_000_000_000
+"""A claim's verdict stands for this long while the next claim is awaited."""
 MAX_ATTACKS = 100
 MAX_WARNINGS = 1000
 
 
 class VehicleRow(NamedTuple):
+    """A vehicle's latest verdict. After the first two, the fields are columns of `Verdicts`."""
+
+    listed_s: float
+    claimed_ns: int | None
+    """The last window in which the vehicle claimed a position."""
+    time_ns: int
     verdict: str
     attack: str
     reason: str
     score: float
-    sigma_m: float
-    claimed_ns: int | None
-    """The last window in which the vehicle claimed a position."""
-    listed_s: float
+    claimed_latitude: float
+    claimed_longitude: float
+    estimated_latitude: float
+    estimated_longitude: float
+    estimated_sigma_m: float
+    estimated_var_east_m2: float
+    estimated_var_north_m2: float
+    estimated_cov_east_north_m2: float
 
 
 @dataclass
@@ -93,6 +105,12 @@ class Board:
         self._latest_attack = {k: a for k, a in self._latest_attack.items() if self._recent(a)}
         return ["no verdicts are arriving"] if self.silent_s and not was_silent else []
 
+    def urgency(self, vehicle: str) -> tuple[int, str]:
+        """A key that sorts rejected vehicles first, then jammed, unknown and verified ones."""
+        row = self.vehicles[vehicle]
+        troubles = [row.verdict == REJECTED, row.attack == JAMMING, row.verdict != VERIFIED, True]
+        return troubles.index(True), vehicle
+
     def ongoing(self, attack: Attack) -> bool:
         latest = self._latest_attack.get((attack.kind, attack.subject))
         return attack is latest and self._recent(attack) and not self.silent_s
@@ -110,25 +128,23 @@ class Board:
 
     def _add_vehicles(self, verdicts: Verdicts, time_ns: int) -> list[str]:
         rows = slice(*np.searchsorted(verdicts["time_ns"], [time_ns, time_ns + 1]))
-        names = ("vehicle", "verdict", "attack", "reason", "score", "estimated_sigma_m")
-        columns = [verdicts[name][rows].tolist() for name in names]
+        names = ("vehicle", *VehicleRow._fields[2:])
         claimed = np.isfinite(verdicts["claimed_latitude"][rows]).tolist()
         changes = []
-        for vehicle, verdict, attack, reason, score, sigma_m, claims in zip(
-            *columns, claimed, strict=True
+        for claims, vehicle, *values in zip(
+            claimed, *(verdicts[name][rows].tolist() for name in names), strict=True
         ):
             before = self.vehicles.get(vehicle)
             claimed_ns = time_ns if claims else before.claimed_ns if before else None
-            if attack == SPOOFING:
+            row = VehicleRow(self._heard_s, claimed_ns, *values)
+            if row.attack == SPOOFING:
                 self._note_attack(SPOOFING, vehicle, time_ns)
-            between_claims = claimed_ns is not None and 0 < time_ns - claimed_ns < 2e9
-            if before and between_claims and reason == "no_claim" and attack != JAMMING:
+            between_claims = claimed_ns is not None and 0 < time_ns - claimed_ns < CLAIM_GAP_NS
+            if between_claims and row.reason == "no_claim" and row.attack != JAMMING:
                 continue  # A receiver slower than the windows would make its row flicker.
-            self.vehicles[vehicle] = VehicleRow(
-                verdict, attack, reason, score, sigma_m, claimed_ns, self._heard_s
-            )
-            if before is None or (before.verdict, before.attack) != (verdict, attack):
-                changes.append(f"{vehicle}: {verdict}, attack {attack} ({reason})")
+            self.vehicles[vehicle] = row
+            if before is None or (before.verdict, before.attack) != (row.verdict, row.attack):
+                changes.append(f"{vehicle}: {row.verdict}, attack {row.attack} ({row.reason})")
         return changes
 
     def _note_attack(self, kind: str, subject: str, time_ns: int) -> None:
