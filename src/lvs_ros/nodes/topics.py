@@ -1,0 +1,70 @@
+"""Topic names and QoS, and a cheap way to take many messages."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+
+# Relative, so that a namespace gives a site its own set.
+RSS = "lvs/rss"
+CLAIMS = "lvs/claims"
+VERIFICATIONS = "lvs/verifications"
+ATTACKS = "lvs/attacks"
+# Global by ROS convention. Each status names its node, namespace included.
+DIAGNOSTICS = "/diagnostics"
+CLOCK = "/clock"
+
+
+def reliable(depth: int = 10) -> QoSProfile:
+    """For publishers, which then reach every kind of subscriber, and for readers of verdicts."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.RELIABLE)
+
+
+def best_effort(depth: int = 10) -> QoSProfile:
+    """For subscribers of measurements, which then hear every kind of publisher."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+@dataclass(frozen=True)
+class Drain:
+    """A subscription that the executor leaves alone. Its owner empties it from a timer."""
+
+    subscription: Subscription
+    take: Callable[[], list[tuple[Any, int]]]
+    """The waiting messages, oldest first, each with its arrival in Unix nanoseconds."""
+
+
+class _NeverExecuted(ReentrantCallbackGroup):
+    def can_execute(self, entity: object) -> bool:
+        return False
+
+
+def drained_subscription(
+    node: Node, kind: type, topic: str, qos: QoSProfile, raw: bool = False
+) -> Drain:
+    """Subscribe without a callback. One `take` returns at most `qos.depth` messages.
+
+    The executor is most of what a small message costs, and it hides the arrival time. The handle's
+    `take_message` is private, but the same in Humble, Jazzy and Kilted. Only this function uses it.
+    """
+    subscription = node.create_subscription(
+        kind, topic, lambda message: None, qos, callback_group=_NeverExecuted(), raw=raw
+    )
+
+    def take() -> list[tuple[Any, int]]:
+        messages = []
+        with subscription.handle:
+            take_message = subscription.handle.take_message
+            for _ in range(qos.depth):
+                if (taken := take_message(kind, raw)) is None:
+                    break
+                # Cyclone DDS leaves the arrival time at zero.
+                messages.append((taken[0], taken[1]["received_timestamp"] or time.time_ns()))
+        return messages
+
+    return Drain(subscription, take)
