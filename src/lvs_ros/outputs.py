@@ -1,31 +1,79 @@
 """Writing results so that a crash or a full disk never damages what was there."""
 
+import ctypes
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from lvs_ros.errors import InputError
+
+RECORDING_FILES = (
+    *("rss.csv", "claims.csv", "truth.csv"),
+    *("metadata.yaml", "*.mcap", "*.db3", "*.mcap.zstd", "*.db3.zstd"),
+)
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+def is_recording_file(path: Path) -> bool:
+    """Whether the name is that of a table or of a part of a bag."""
+    return any(map(Path(path.name.lower()).match, RECORDING_FILES))
+
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path with the same name; on success it takes the place of `path`.
 
-    The caller makes a file or a folder there. A folder replaces only a missing or empty one.
+    The caller makes a file or a folder there. A recording's file, or a folder that is not empty,
+    is replaced only with `overwrite`. A device or pipe is written to directly.
     """
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        yield path
+        return
+    if not overwrite and path.is_file() and is_recording_file(path):
+        raise InputError(f"{path} belongs to a recording. Choose another name for the output.")
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=f".{path.name}.partial-"))
+    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=f".{path.name[:50]}.partial-"))
     try:
         draft = scratch / path.name
         yield draft
-        for file in draft.rglob("*") if draft.is_dir() else [draft]:
-            descriptor = os.open(file, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-        draft.replace(path)
+        for written in [draft, *draft.rglob("*")]:
+            _sync(written)
+        if path.is_file() and draft.is_file():  # A private file stays private.
+            draft.chmod(stat.S_IMODE(path.stat().st_mode & draft.stat().st_mode))
+        if overwrite and path.exists() and (path.is_dir() or draft.is_dir()):
+            _exchange(draft, path)
+        else:
+            draft.replace(path)
+        _sync(path.parent)
+    except OSError as error:
+        if error.errno and not error.filename:  # A full disk names no file.
+            error.filename = str(path)
+        raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _exchange(draft: Path, path: Path) -> None:
+    """Swap the two in one step, or in two on a file system that cannot."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    if rename and rename(_AT_FDCWD, bytes(draft), _AT_FDCWD, bytes(path), _RENAME_EXCHANGE) == 0:
+        return
+    old = path.rename(draft.with_name(f"{draft.name}.old"))
+    try:
+        draft.rename(path)
+    except BaseException:
+        old.rename(path)
+        raise

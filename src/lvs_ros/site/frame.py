@@ -34,3 +34,14 @@ def _floats(values: ArrayLike) -> NDArray[np.float64] | list[float]:
     flat = np.array(values, dtype=float).ravel()
     # pyproj would take a one-element array for a scalar, which numpy deprecates.
     return flat if flat.size != 1 else [float(flat[0])]
+
+
+def distances_m(places: ArrayLike, others: ArrayLike) -> NDArray[np.float64]:
+    """Rough distances, on a sphere, between (N, 2) and (M, 2) latitudes and longitudes: (N, M)."""
+
+    def directions(degrees: ArrayLike) -> NDArray[np.float64]:
+        latitude, longitude = np.radians(degrees).T
+        ring = np.cos(latitude)
+        return np.array([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
+
+    return 6_371_000 * np.arccos(np.clip(directions(places).T @ directions(others), -1, 1))

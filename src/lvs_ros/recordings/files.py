@@ -1,0 +1,205 @@
+"""Reading and writing a recording, whichever form it has."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lvs_ros.engine.traffic import Rows, Traffic
+from lvs_ros.errors import InputError
+from lvs_ros.outputs import is_recording_file, replacing
+from lvs_ros.progress import Progress, silent
+from lvs_ros.recordings.checks import Checks
+from lvs_ros.recordings.recording import Recording
+from lvs_ros.recordings.spool import Spool
+from lvs_ros.recordings.tables import DTYPES, find_file, read_tables, write_tables
+from lvs_ros.site import Site, load_site
+
+SITE_FILE = "site.yaml"
+FORMATS = ("tables", "mcap", "sqlite3")
+MAX_BYTES_IN_MEMORY = 2**32
+MAX_ROWS_IN_MEMORY = 50_000_000
+_BARE_FILES = {".mcap": "mcap", ".db3": "sqlite3"}
+
+
+@dataclass(frozen=True)
+class OpenRecording:
+    """A recording that has been checked, and whose rows wait on disk."""
+
+    site: Site
+    notes: tuple[str, ...]
+    """What was lost or skipped while reading it."""
+    rows: int
+    """How many claims and readings it has."""
+    _spool: Spool
+
+    def stream(self, progress: Progress = silent, stage: str = "Verifying") -> Iterator[Traffic]:
+        """The traffic in order of time, in slices of bounded size."""
+        done = 0
+        for claims, rss in self._spool.slices():
+            for traffic in Recording(self.site, claims, rss).stream():
+                progress(stage, done / self.rows)
+                done += len(traffic.claims) + len(traffic.rss)
+                yield traffic
+
+
+class _Source:
+    """The site and the checked chunks of a folder of tables or of a bag."""
+
+    def __init__(
+        self, path: Path, site: Site | str | Path | None, keys: str | Path | None, honest: bool
+    ) -> None:
+        self.notes: list[str] = []
+        self._path, self._honest = path, honest
+        self._bag = None
+        if is_bag(path):
+            from lvs_ros.recordings.bag_traffic import BagTraffic
+
+            self._bag = BagTraffic(path, keys, self.notes)
+        elif keys:
+            raise InputError(f"{path} is tables, which carry no signatures. Keys need a bag.")
+        if site is None and path.is_dir():
+            site = find_file(path, SITE_FILE) or find_file(path, "site.yml")
+        if site is None and self._bag:
+            site = self._bag.site()
+        if site is None:
+            raise InputError(f"{path} carries no site. Name a site file with --site.")
+        self.site = site if isinstance(site, Site) else load_site(site)
+
+    def chunks(self, progress: Progress) -> Iterator[tuple[str, Rows]]:
+        checks = Checks(self._path, self.site)
+        if self._bag:
+            chunks = self._bag.chunks(self.site, progress)
+        else:
+            chunks = read_tables(self._path, self.site, self.notes, progress)
+        for table, rows in chunks:
+            checks.add(table, rows)
+            yield table, rows
+        self.notes += checks.finish(self._honest)
+
+
+def is_bag(path: Path) -> bool:
+    """Whether `path` is a bag, and not a folder of tables.
+
+    Raises:
+        InputError: It is neither.
+    """
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    files = list(path.iterdir()) if path.is_dir() else [path]
+    kinds = {file.suffix.lower() == ".csv" for file in files if is_recording_file(file)}
+    if not kinds or (path.is_file() and True in kinds):
+        raise InputError(
+            f"{path} is not a recording. Name a bag (its folder, or an .mcap or .db3 file), or "
+            "the folder that holds claims.csv and rss.csv."
+        )
+    return True not in kinds
+
+
+def read_recording(
+    path: str | Path,
+    site: Site | str | Path | None = None,
+    keys: str | Path | None = None,
+    progress: Progress = silent,
+    honest: bool = False,
+) -> Recording:
+    """A whole recording in memory.
+
+    Args:
+        site: In place of the recording's own.
+        keys: The site's keys. Messages of a bag that the live center refused are then left out.
+        honest: Nobody lies in it, so claims far from every RSU are an error and not a note.
+    """
+    path = Path(path)
+    source = _Source(path, site, keys, honest)
+    too_long = InputError(
+        f"{path} is past the limit of {MAX_ROWS_IN_MEMORY:,} rows or {MAX_BYTES_IN_MEMORY >> 30} "
+        "GiB for a recording in memory. Use a part of it; `lvs verify` takes any length."
+    )
+    files = filter(is_recording_file, path.iterdir()) if path.is_dir() else [path]
+    if sum(file.stat().st_size for file in files) > MAX_BYTES_IN_MEMORY:
+        raise too_long
+    parts = {table: [np.empty(0, dtype)] for table, dtype in DTYPES.items()}
+    count = 0
+    for table, rows in source.chunks(progress):
+        parts[table].append(rows)
+        if (count := count + len(rows)) > MAX_ROWS_IN_MEMORY:
+            raise too_long
+    claims, rss, truth = (np.concatenate(parts.pop(table)) for table in DTYPES)
+    return Recording(source.site, claims, rss, truth, tuple(source.notes))
+
+
+def open_recording(
+    path: str | Path,
+    site: Site | str | Path | None = None,
+    keys: str | Path | None = None,
+    progress: Progress = silent,
+) -> OpenRecording:
+    """Check a recording of any length, and make it ready to stream. See `read_recording`."""
+    source, spool, count = _Source(Path(path), site, keys, honest=False), Spool(), 0
+    for table, rows in source.chunks(progress):
+        if table != "truth":
+            spool.add(rows)
+            count += len(rows)
+    return OpenRecording(source.site, tuple(source.notes), count, spool)
+
+
+def format_for(path: Path, otherwise: str = "tables") -> str:
+    """The format that a name asks for: `*.mcap`, `*.db3`, `*bag` or `*tables`."""
+    name = path.name.lower()
+    by_word = "mcap" if name.endswith("bag") else "tables" if name.endswith("tables") else otherwise
+    return _BARE_FILES.get(path.suffix.lower(), by_word)
+
+
+def check_output(path: str | Path, overwrite: bool = False) -> None:
+    """Refuse a place where no recording may be written. Call it before long work."""
+    path = Path(path)
+    inside = list(path.iterdir()) if path.is_dir() else [path] if path.exists() else []
+    if inside and not any(map(is_recording_file, inside)):
+        raise InputError(f"{path} exists and is not a recording. Choose another name.")
+    if inside and not overwrite:
+        raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")
+
+
+def write_recording(
+    recording: Recording,
+    path: str | Path,
+    overwrite: bool = False,
+    format: str | None = None,
+    progress: Progress = silent,
+) -> None:
+    """Write a recording whole or not at all.
+
+    A name that ends in `.mcap` or `.db3` gives that bare file, and any other gives a folder.
+    `format` is one of `FORMATS`; by default a name that ends in `bag` gives MCAP, and any other
+    gives tables. `overwrite` keeps the files in a folder that are no part of the old recording.
+    """
+    path = Path(path)
+    bare = _BARE_FILES.get(path.suffix.lower())
+    format = format or format_for(path)
+    if format not in ([bare] if bare else FORMATS):
+        raise InputError(f"{path} can be written as {bare or ', '.join(FORMATS)}, not {format}.")
+    if bare and path.is_dir():
+        raise InputError(f"{path} is a folder. Choose another name.")
+    check_output(path, overwrite)
+    with replacing(path, overwrite) as draft:
+        if format == "tables":
+            draft.mkdir()
+            write_tables(recording, draft, progress)
+        else:
+            from lvs_ros.recordings.bag_traffic import write_bag
+
+            write_bag(recording, draft, format, progress)
+        if not bare:
+            (draft / SITE_FILE).write_text(recording.site.to_yaml(), encoding="utf-8")
+            _keep_other_files(path, draft)
+
+
+def _keep_other_files(old: Path, new: Path) -> None:
+    for entry in old.iterdir() if old.is_dir() else []:
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.copytree(entry, new / entry.name, symlinks=True)
+        elif not is_recording_file(entry) and entry.name.lower() != SITE_FILE:
+            shutil.copy2(entry, new / entry.name, follow_symlinks=False)

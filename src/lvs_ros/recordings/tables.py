@@ -1,0 +1,109 @@
+"""A recording as a folder of tables."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from lvs_ros.engine.traffic import CLAIM, RSS, Rows
+from lvs_ros.errors import InputError
+from lvs_ros.progress import Progress
+from lvs_ros.recordings.csv_reader import CsvReader
+from lvs_ros.recordings.csv_writer import TIME_COLUMNS, write_csv
+from lvs_ros.recordings.recording import TRUTH, Recording
+from lvs_ros.site import Site
+
+DTYPES = {"claims": CLAIM, "rss": RSS, "truth": TRUTH}
+REQUIRED = {
+    "claims": ("time", "vehicle", "latitude", "longitude"),
+    "rss": ("time", "rsu", "vehicle", "rss_dbm"),
+    "truth": ("time", "vehicle", "latitude", "longitude", "attack"),
+}
+ATTACKS = ("none", "spoofing", "jamming")
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """The file with this name in any letter case."""
+    return max((path for path in folder.iterdir() if path.name.lower() == name), default=None)
+
+
+def read_table(
+    path: Path,
+    table: str,
+    renamed: Mapping[str, str] | None = None,
+    given: Mapping[str, str] | None = None,
+    notes: list[str] | None = None,
+) -> Rows:
+    """Any CSV file as rows of the table "claims", "rss" or "truth".
+
+    Args:
+        renamed: The file's own headings, as in {"rss_dbm": "Signal"}.
+        given: Values for text columns that the file lacks, as in {"rsu": "north"}.
+        notes: Receives what was skipped or lost.
+    """
+    given = given or {}
+    required = [column for column in REQUIRED[table] if column not in given]
+    chunks = CsvReader(path, DTYPES[table], required, renamed, notes)
+    rows = np.concatenate([np.empty(0, DTYPES[table]), *chunks])
+    for column, value in given.items():
+        rows[column][rows[column] == ""] = value
+    return rows
+
+
+def read_tables(
+    folder: Path, site: Site, notes: list[str], progress: Progress
+) -> Iterator[tuple[str, Rows]]:
+    """Chunks of each table, with the table's name."""
+    readers = {}
+    for table, dtype in DTYPES.items():
+        if path := find_file(folder, f"{table}.csv"):
+            readers[table] = CsvReader(path, dtype, REQUIRED[table], notes=notes)
+        elif table != "truth":
+            raise InputError(f"{folder} has no {table}.csv. Tables need claims.csv and rss.csv.")
+    size = max(1, sum(reader.path.stat().st_size for reader in readers.values()))
+    for table, reader in readers.items():
+        for rows in reader:
+            if table == "rss":
+                _respell(rows, "rsu", site.rsu_ids, reader.path)
+            elif table == "truth":
+                rows["attack"][rows["attack"] == ""] = "none"
+                _respell(rows, "attack", ATTACKS, reader.path)
+            progress("Reading tables", sum(r.bytes_read for r in readers.values()) / size)
+            yield table, rows
+
+
+def _respell(rows: Rows, column: str, allowed: tuple[str, ...], path: Path) -> None:
+    """Mend the letter case of a column that has a fixed set of values, and refuse any other."""
+    for value in sorted(set(rows[column].tolist()) - set(allowed)):
+        meant = [name for name in allowed if name.casefold() == value.casefold()]
+        if len(meant) != 1:
+            fix = "Correct it or add it to the site file" if column == "rsu" else "Correct it"
+            raise InputError(
+                f"{path} names the unknown {column.replace('rsu', 'RSU')} {value[:80]!r}. "
+                f"{fix}; known are {', '.join(allowed)}."
+            )
+        rows[column][rows[column] == value] = meant[0]
+
+
+def write_tables(recording: Recording, folder: Path, progress: Progress) -> None:
+    """Write the tables in order of time, without optional columns that hold nothing."""
+    tables = {"claims": recording.claims, "rss": recording.rss, "truth": recording.truth}
+    done, total = 0, max(1, sum(map(len, tables.values())))
+    for table, rows in tables.items():
+        progress("Writing tables", done / total)
+        done += len(rows)
+        if table == "truth" and not len(rows):
+            continue
+        order = np.argsort(rows["time_ns"], kind="stable")
+        fields = [
+            field
+            for field in sorted(rows.dtype.names or (), key=lambda name: name == "received_ns")
+            if TIME_COLUMNS.get(field, field) in REQUIRED[table] or _holds_something(rows, field)
+        ]
+        write_csv(folder / f"{table}.csv", {field: rows[field][order] for field in fields})
+
+
+def _holds_something(rows: Rows, field: str) -> bool:
+    if field == "received_ns":
+        return bool((rows[field] != rows["time_ns"]).any())
+    return not np.isnan(rows[field]).all()
