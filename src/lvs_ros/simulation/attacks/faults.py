@@ -1,4 +1,4 @@
-"""Faults that are not attacks. The truth keeps its labels, so any alarm that they cause is false."""
+"""Faults that are not attacks. The truth keeps its labels, so any alarm they cause is false."""
 
 from dataclasses import replace
 from typing import Literal

@@ -70,7 +70,7 @@ def _borrow(
 
 
 class KlOptimal(Liar):
-    """Each claim is the place at least `distance_m` away whose mean RSS is most like the truth's."""
+    """Each claim is the place at least `distance_m` away whose mean RSS is most alike."""
 
     kind: Literal["kl_optimal"] = "kl_optimal"
     distance_m: Distance = None
