@@ -1,0 +1,185 @@
+"""A receiver's raw log: NMEA, UBX or both, with whatever else the serial line carried."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import pynmeagps
+import pyubx2
+
+from lvs_ros.errors import InputError
+from lvs_ros.progress import Progress, silent
+from lvs_ros.sensors.gnss.fix import Fix
+from lvs_ros.sensors.gnss.readings import (
+    DAY_NS,
+    NMEA_FIELDS,
+    PARSE_ERRORS,
+    UBX_SIZES,
+    UNIX_EPOCH,
+    Reading,
+    nmea_reading,
+    ubx_reading,
+)
+from lvs_ros.sensors.raw_files import read_chunks
+
+MAX_LOG_BYTES = 1 << 30
+_EPOCH_NS = 10_000_000
+"""NMEA usually gives hundredths of a second, so times that agree to that are one fix."""
+_DISORDER_NS = 3600 * 10**9
+"""A time of day further back than this belongs to the next day."""
+
+# The libraries' own stream readers trust a start marker, and so lose good messages to garbage.
+_MESSAGE = re.compile(
+    rb"^#[ -~\t]*\r?\n"
+    rb"|\$(?P<nmea>(?:(?!P)[A-Z]{2}(?:RMC|GGA|GLL|GNS|ZDA)|PUBX,00),[ -#%-)+-~]{0,200})"
+    rb"(?:\*(?P<checksum>[0-9A-Fa-f]{2})|(?=[\r\n]))"
+    rb"|\xb5\x62\x01(?P<ubx>[\x01-\x21])(?P<size>[\x10-\x5c])\x00",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class GnssLog:
+    fixes: list[Fix]
+    """One for each moment with a valid position, in the log's order."""
+    dated: bool
+    """If not, times count from 1970-01-01, as if the log began on that day."""
+    drops: Counter[str]
+    notes: list[str]
+
+
+def read_log(path: Path, first_day: date | None = None, progress: Progress = silent) -> GnssLog:
+    """`first_day` is the UTC date of the first fix, for a log that states none."""
+    notes: list[str] = []
+    drops: Counter[str] = Counter()
+    data = bytearray()
+    for chunk in read_chunks(path, notes):
+        data += chunk
+        if len(data) > MAX_LOG_BYTES:
+            raise InputError(f"{path} is over {MAX_LOG_BYTES >> 30} GiB; split it.")
+    epochs = _epochs(_readings(data, drops, lambda _, done: progress(f"Reading {path.name}", done)))
+    if not epochs:
+        raise InputError(
+            f"{path} is not a capture or a bag, and holds no NMEA or UBX message with a time of "
+            "day. A GNSS log needs RMC, GGA, GLL or GNS sentences, or UBX NAV messages."
+        )
+    days = _days(epochs)
+    dated = days is not None or first_day is not None
+    if days is None:
+        first = next((epoch for epoch in epochs if epoch.has_position), epochs[0])
+        first.day = ((first_day or UNIX_EPOCH) - UNIX_EPOCH).days
+        days = _days(epochs) or []
+
+    merged: dict[int, Reading] = {}
+    for epoch, day in zip(epochs, days, strict=True):
+        time_ns = day * DAY_NS + epoch.time_of_day_ns
+        # From here on a reading's time of day holds the whole time, rounded to a millisecond.
+        epoch.time_of_day_ns = (time_ns + 500_000) // 10**6 * 10**6
+        key = _tick(time_ns)
+        merged[key] = _merge(merged[key], epoch) if key in merged else epoch
+    fixes = [
+        Fix(r.time_of_day_ns, r.latitude, r.longitude, r.speed_mps, r.heading_deg, r.accuracy_m)
+        for r in merged.values()
+        if r.has_position
+    ]
+    drops["no_fix"] = len(merged) - len(fixes)
+    return GnssLog(fixes, dated, +drops, notes)
+
+
+def _readings(data: bytearray, drops: Counter[str], progress: Progress) -> Iterator[Reading | None]:
+    """A UBX epoch is complete only when the next begins, so the sentences in between wait."""
+    epoch: dict[str, Any] = {}
+    week_ms, waiting = None, list[Reading | None]()
+    for count, match in enumerate(_MESSAGE.finditer(data)):
+        if count % 4096 == 0:
+            progress("", match.start() / len(data))
+        try:
+            if match["nmea"]:
+                waiting.append(_sentence(bytes(match["nmea"]), match["checksum"], drops))
+            elif match["ubx"] and match["size"][0] in UBX_SIZES.get(match["ubx"][0], ()):
+                frame = bytes(data[match.start() : match.end() + match["size"][0] + 2])
+                message = pyubx2.UBXReader.parse(frame)
+                if message.iTOW != week_ms:
+                    yield from ([ubx_reading(epoch)] if epoch else []) + waiting
+                    epoch, week_ms, waiting = {}, message.iTOW, []
+                epoch[message.identity.removeprefix("NAV-")] = message
+        except PARSE_ERRORS:
+            drops["damaged"] += 1
+    yield from ([ubx_reading(epoch)] if epoch else []) + waiting
+
+
+def _sentence(body: bytes, checksum: bytes | None, drops: Counter[str]) -> Reading | None:
+    fields = body.split(b",")
+    if checksum:
+        intact = checksum.decode().upper() == pynmeagps.calc_checksum(body.decode())
+    else:  # optional in old receivers; the fields that we need must at least be whole
+        intact = len(fields) > NMEA_FIELDS[fields[0][-3:]]
+    if not intact:
+        drops["damaged"] += 1
+    return nmea_reading(fields) if intact else None
+
+
+def _tick(time_ns: int) -> int:
+    return (time_ns + _EPOCH_NS // 2) // _EPOCH_NS
+
+
+def _epochs(readings: Iterator[Reading | None]) -> list[Reading]:
+    """Neighbours with the same time of day, joined."""
+    epochs: list[Reading] = []
+    for reading in filter(None, readings):
+        if epochs and _tick(epochs[-1].time_of_day_ns) == _tick(reading.time_of_day_ns):
+            epochs[-1] = _merge(epochs[-1], reading)
+        else:
+            epochs.append(reading)
+    return epochs
+
+
+def _merge(earlier: Reading, later: Reading) -> Reading:
+    """The finer position, or else the later one, with what only the other knows."""
+    finer = later.has_position and later.resolution_m <= earlier.resolution_m
+    best, other = (later, earlier) if finer else (earlier, later)
+    gaps = {
+        name: getattr(other, name)
+        for name in ("speed_mps", "heading_deg", "accuracy_m")
+        if math.isnan(getattr(best, name))
+    }
+    return replace(best, day=other.day if best.day is None else best.day, **gaps)
+
+
+def _days(epochs: list[Reading]) -> list[int] | None:
+    """The day of each epoch, carried across midnights from the nearest that states one.
+
+    A receiver without a fix often states a date that it made up, so those count last.
+    """
+    anchors = [e.day if e.has_position else None for e in epochs]
+    if all(day is None for day in anchors):
+        fixed = [number for number, epoch in enumerate(epochs) if epoch.has_position]
+        anchors = [e.day if fixed and n > fixed[0] else None for n, e in enumerate(epochs)]
+    if all(day is None for day in anchors):
+        anchors = [e.day for e in epochs]
+    if all(day is None for day in anchors):
+        return None
+    clocks = [epoch.time_of_day_ns for epoch in epochs]
+    forward = _carry(clocks, anchors, 1)
+    backward = _carry(clocks[::-1], anchors[::-1], -1)[::-1]
+    return [min(pair)[1] for pair in zip(forward, backward, strict=True)]
+
+
+def _carry(clocks: list[int], anchors: list[int | None], sign: int) -> list[tuple[float, int]]:
+    """For each epoch: the time since the last anchor in this direction, and the day it implies."""
+    carried: list[tuple[float, int]] = []
+    distance, day, previous = math.inf, 0, 0
+    for clock, anchor in zip(clocks, anchors, strict=True):
+        if anchor is not None:
+            distance, day = 0, anchor
+        else:
+            step = (sign * (clock - previous) + _DISORDER_NS) % DAY_NS - _DISORDER_NS
+            distance, day = distance + abs(step), day + (previous + sign * step - clock) // DAY_NS
+        carried.append((distance, day))
+        previous = clock
+    return carried

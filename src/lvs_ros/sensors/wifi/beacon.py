@@ -1,0 +1,84 @@
+"""Small frames at a steady rate, so that RSUs have something to measure."""
+
+import ipaddress
+import socket
+import struct
+
+from lvs_ros.sensors.health import Health, Level, SourceDown
+from lvs_ros.sensors.wifi.interfaces import packet_socket, require_up
+
+DISCARD_PORT = 9
+_BROADCAST = b"\xff" * 6
+# Radiotap: a rate of 6 Mb/s, which every band has; no acknowledgement; keep our sequence number.
+_RADIOTAP = struct.pack("<BBHIBxH", 0, 0, 12, 1 << 2 | 1 << 15, 12, 0x0008 | 0x0010)
+_SNAP_EXPERIMENTAL = bytes.fromhex("aaaa03000000 88b5")
+
+
+def beacon_frame(transmitter: bytes, count: int) -> bytes:
+    """A broadcast 802.11 data frame, from its MAC header on."""
+    addresses = _BROADCAST + transmitter + _BROADCAST
+    header = b"\x08\0\0\0" + addresses + struct.pack("<H", count % 4096 << 4)
+    return header + _SNAP_EXPERIMENTAL + _payload(count)
+
+
+def _payload(count: int) -> bytes:
+    return struct.pack("!4sQ", b"lvs1", count)
+
+
+class Beacon:
+    """Sends only where it is told to.
+
+    An interface in monitor mode gets raw broadcast frames from its own MAC address. Any other gets
+    UDP, to `address` or else as a broadcast on that interface alone.
+    """
+
+    def __init__(self, interface: str | None, address: str | None, port: int = DISCARD_PORT):
+        if not interface and not address:
+            raise ValueError("A beacon needs an interface or an address.")
+        self._interface, self._address, self._port = interface, address, port
+        self._socket: socket.socket | None = None
+        self._raw_from: bytes | None = None
+        self._sent = 0
+        self._failure = ""
+
+    def send(self) -> None:
+        """Send one. A failure shows in `health`, and the next call tries anew."""
+        try:
+            sender = self._socket or self._open()
+            if self._raw_from:
+                sender.send(_RADIOTAP + beacon_frame(self._raw_from, self._sent))
+            else:
+                target = self._address or "255.255.255.255"
+                sender.sendto(_payload(self._sent), (target, self._port))
+        except (OSError, SourceDown) as error:
+            self._failure = str(error)
+            self.close()
+        else:
+            self._sent, self._failure = self._sent + 1, ""
+
+    def health(self) -> Health:
+        where = f"to {self._address}" if self._address else f"on {self._interface}"
+        values = {"sent": self._sent}
+        if self._failure:
+            return Health("beacon", Level.ERROR, f"Cannot send {where}: {self._failure}", values)
+        return Health("beacon", Level.OK, f"Sending {where}.", values)
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket = self._raw_from = None
+
+    def _open(self) -> socket.socket:
+        interface = require_up(self._interface) if self._interface else None
+        if interface and interface.monitor:
+            self._socket, self._raw_from = packet_socket(), interface.mac
+            self._socket.bind((interface.name, 0))
+            return self._socket
+        six = self._address and ipaddress.ip_address(self._address).version == 6
+        family = socket.AF_INET6 if six else socket.AF_INET
+        self._socket = socket.socket(family, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+        if interface:
+            name = interface.name.encode()
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, name)
+        return self._socket
