@@ -94,7 +94,7 @@ def printed_score(path_loss: PathLoss, rss_dbm: Floats, claim_m: Floats, true_m:
 def live_score(
     path_loss: PathLoss, rss_dbm: Floats, claim_m: Floats, candidates_m: Floats, r_m: float
 ) -> Floats:
-    """ln Λ with the liar's likelihood averaged over the candidates at least `r_m` from the claim."""
+    """ln Λ with the liar's likelihood averaged over candidates at least `r_m` from the claim."""
     return _LiveTest(path_loss, candidates_m, r_m).score(rss_dbm, claim_m)
 
 

@@ -35,6 +35,8 @@ def train_model(
         rng = np.random.default_rng(detectors.seed_for(seed, name))
         try:
             parameters[name] = kind.train(honest, site, rng)
+            if hasattr(kind, "notes"):
+                notes.extend(kind.notes(parameters[name], site))
         except CannotTrain as error:
             notes.append(f"{name} was left out: {error}")
     if not parameters:
