@@ -12,6 +12,7 @@ import typer
 from lvs_ros.errors import InputError
 
 COMMANDS = {
+    "keys": "keys",
     "simulate": "simulate",
     "train": "train",
     "verify": "verify",

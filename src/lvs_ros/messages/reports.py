@@ -53,11 +53,14 @@ def report_messages(
             yield int(rows["received_ns"].max()), report
 
 
-def rss_rows(reports: Sequence[Message], received_ns: ArrayLike) -> tuple[Rows, int]:
+def rss_rows(
+    reports: Sequence[Message], received_ns: ArrayLike, window_ns: int = 1
+) -> tuple[Rows, int]:
     """Reports as rows, and how many were malformed and left out.
 
     A report without entries gives one row without a vehicle, which says that the RSU was alive.
-    A report that arrives at the very time of its last entry is on time for all of them.
+    Given `window_ns`, this undoes `report_messages`: a report that arrives at the very time of its
+    last entry is on time for the whole of that window.
     """
     whole = np.array([_is_parallel(report) for report in reports], bool)
     arrival_ns = np.broadcast_to(np.asarray(received_ns, np.int64), len(reports))[whole]
@@ -74,8 +77,9 @@ def rss_rows(reports: Sequence[Message], received_ns: ArrayLike) -> tuple[Rows, 
         if any(given := [len(values) > 0 for values in arrays]):
             rows[column][np.repeat(given, sizes)] = np.concatenate(arrays)
     last_ns = np.maximum.reduceat(rows["time_ns"], np.cumsum(sizes) - sizes)
-    on_time = np.repeat(last_ns == arrival_ns, sizes)
-    rows["received_ns"] = np.where(on_time, rows["time_ns"], np.repeat(arrival_ns, sizes))
+    on_time, arrival_ns = np.repeat(last_ns == arrival_ns, sizes), np.repeat(arrival_ns, sizes)
+    on_time &= rows["time_ns"] // window_ns == arrival_ns // window_ns
+    rows["received_ns"] = np.where(on_time, rows["time_ns"], arrival_ns)
     return rows, len(whole) - len(reports)
 
 
