@@ -7,17 +7,23 @@ from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
+from lvs_ros import messages
+
 # Relative, so that a namespace gives a site its own set.
-RSS = "lvs/rss"
-CLAIMS = "lvs/claims"
-VERIFICATIONS = "lvs/verifications"
-ATTACKS = "lvs/attacks"
+RSS = messages.RSS_TOPIC
+CLAIMS = messages.CLAIMS_TOPIC
+VERIFICATIONS = messages.VERIFICATIONS_TOPIC
+ATTACKS = messages.ATTACKS_TOPIC
+SITE = messages.SITE_TOPIC
 # Global by ROS convention. Each status names its node, namespace included.
 DIAGNOSTICS = "/diagnostics"
 CLOCK = "/clock"
+
+MAX_DEPTH = 5000
+"""Fast DDS holds no more than this per subscription, whatever depth is asked for."""
 
 
 def reliable(depth: int = 10) -> QoSProfile:
@@ -28,6 +34,11 @@ def reliable(depth: int = 10) -> QoSProfile:
 def best_effort(depth: int = 10) -> QoSProfile:
     """For subscribers of measurements, which then hear every kind of publisher."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def latched() -> QoSProfile:
+    """For `lvs/site`, whose one message also reaches those who subscribe later."""
+    return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 @dataclass(frozen=True)
@@ -57,14 +68,14 @@ def drained_subscription(
     )
 
     def take() -> list[tuple[Any, int]]:
-        messages = []
+        arrived = []
         with subscription.handle:
             take_message = subscription.handle.take_message
             for _ in range(qos.depth):
                 if (taken := take_message(kind, raw)) is None:
                     break
                 # Cyclone DDS leaves the arrival time at zero.
-                messages.append((taken[0], taken[1]["received_timestamp"] or time.time_ns()))
-        return messages
+                arrived.append((taken[0], taken[1]["received_timestamp"] or time.time_ns()))
+        return arrived
 
     return Drain(subscription, take)
