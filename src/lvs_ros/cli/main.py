@@ -12,6 +12,7 @@ import typer
 from lvs_ros.errors import InputError
 
 COMMANDS = {
+    "convert": "convert",
     "keys": "keys",
     "simulate": "simulate",
     "train": "train",

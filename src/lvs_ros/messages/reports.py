@@ -1,7 +1,7 @@
 """RSS readings to and from `RssReport`."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,11 +30,13 @@ def report_message(kind: type[Message], rsu: str, time_ns: int, rss: Rows) -> Me
 def report_messages(
     kind: type[Message], rss: Rows, window_ns: int
 ) -> Iterator[tuple[int, Message]]:
-    """Any rows as reports, each with its arrival time, ordered by window and RSU.
+    """Any rows as reports, each with its arrival time, in order of arrival.
 
     The on-time rows of an RSU and window make one report, which arrives with the last of them.
     Other rows share a report only if they arrived together.
     """
+    if not len(rss):
+        return
     ids = rss["rsu"].tolist()
     number = {rsu: n for n, rsu in enumerate(sorted(set(ids)))}
     keys = np.array(
@@ -46,11 +48,14 @@ def report_messages(
     )
     order = np.lexsort(keys)
     changes = np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1
-    for start, stop in pairwise([0, *changes.tolist(), len(rss)]):
+    bounds = np.concatenate([[0], changes, [len(rss)]])
+    arrival_ns = np.maximum.reduceat(rss["received_ns"][order], bounds[:-1])
+    for group in np.argsort(arrival_ns, kind="stable"):
+        start, stop = bounds[group : group + 2]
         for first in range(start, stop, MAX_ENTRIES):
             rows = rss[order[first : min(stop, first + MAX_ENTRIES)]]
             report = report_message(kind, rows["rsu"][0], rows["time_ns"].min(), rows)
-            yield int(rows["received_ns"].max()), report
+            yield int(arrival_ns[group]), report
 
 
 def rss_rows(

@@ -49,35 +49,40 @@ class _Source:
     """The site and the checked chunks of a folder of tables or of a bag."""
 
     def __init__(
-        self, path: Path, site: Site | str | Path | None, keys: str | Path | None, honest: bool
+        self,
+        path: Path,
+        site: Site | str | Path | None,
+        keys: str | Path | None,
+        namespace: str | None,
+        progress: Progress,
     ) -> None:
         self.notes: list[str] = []
-        self._path, self._honest = path, honest
+        self._path, self._progress = path, progress
         self._bag = None
         if is_bag(path):
-            from lvs_ros.recordings.bag_traffic import BagTraffic
+            from lvs_ros.recordings.bags.traffic import BagTraffic
 
-            self._bag = BagTraffic(path, keys, self.notes)
+            self._bag = BagTraffic(path, keys, namespace, self.notes)
         elif keys:
             raise InputError(f"{path} is tables, which carry no signatures. Keys need a bag.")
         if site is None and path.is_dir():
             site = find_file(path, SITE_FILE) or find_file(path, "site.yml")
         if site is None and self._bag:
-            site = self._bag.site()
+            site = self._bag.site(progress)
         if site is None:
             raise InputError(f"{path} carries no site. Name a site file with --site.")
         self.site = site if isinstance(site, Site) else load_site(site)
 
-    def chunks(self, progress: Progress) -> Iterator[tuple[str, Rows]]:
+    def chunks(self, honest: bool = False) -> Iterator[tuple[str, Rows]]:
         checks = Checks(self._path, self.site)
         if self._bag:
-            chunks = self._bag.chunks(self.site, progress)
+            chunks = self._bag.chunks(self.site, self._progress)
         else:
-            chunks = read_tables(self._path, self.site, self.notes, progress)
+            chunks = read_tables(self._path, self.site, self.notes, self._progress)
         for table, rows in chunks:
             checks.add(table, rows)
             yield table, rows
-        self.notes += checks.finish(self._honest)
+        self.notes += checks.finish(honest)
 
 
 def is_bag(path: Path) -> bool:
@@ -104,6 +109,7 @@ def read_recording(
     keys: str | Path | None = None,
     progress: Progress = silent,
     honest: bool = False,
+    namespace: str | None = None,
 ) -> Recording:
     """A whole recording in memory.
 
@@ -111,9 +117,10 @@ def read_recording(
         site: In place of the recording's own.
         keys: The site's keys. Messages of a bag that the live center refused are then left out.
         honest: Nobody lies in it, so claims far from every RSU are an error and not a note.
+        namespace: Which site to take from a bag that holds several.
     """
     path = Path(path)
-    source = _Source(path, site, keys, honest)
+    source = _Source(path, site, keys, namespace, progress)
     too_long = InputError(
         f"{path} is past the limit of {MAX_ROWS_IN_MEMORY:,} rows or {MAX_BYTES_IN_MEMORY >> 30} "
         "GiB for a recording in memory. Use a part of it; `lvs verify` takes any length."
@@ -123,7 +130,7 @@ def read_recording(
         raise too_long
     parts = {table: [np.empty(0, dtype)] for table, dtype in DTYPES.items()}
     count = 0
-    for table, rows in source.chunks(progress):
+    for table, rows in source.chunks(honest):
         parts[table].append(rows)
         if (count := count + len(rows)) > MAX_ROWS_IN_MEMORY:
             raise too_long
@@ -138,8 +145,8 @@ def open_recording(
     progress: Progress = silent,
 ) -> OpenRecording:
     """Check a recording of any length, and make it ready to stream. See `read_recording`."""
-    source, spool, count = _Source(Path(path), site, keys, honest=False), Spool(), 0
-    for table, rows in source.chunks(progress):
+    source, spool, count = _Source(Path(path), site, keys, None, progress), Spool(), 0
+    for table, rows in source.chunks():
         if table != "truth":
             spool.add(rows)
             count += len(rows)
@@ -189,9 +196,12 @@ def write_recording(
             draft.mkdir()
             write_tables(recording, draft, progress)
         else:
-            from lvs_ros.recordings.bag_traffic import write_bag
+            from lvs_ros.recordings.bags.traffic import write_bag
 
-            write_bag(recording, draft, format, progress)
+            folder = draft.with_suffix("") if bare else draft
+            write_bag(recording, folder, format, progress)
+            if bare:
+                (folder / f"{folder.name}{path.suffix.lower()}").rename(draft)
         if not bare:
             (draft / SITE_FILE).write_text(recording.site.to_yaml(), encoding="utf-8")
             _keep_other_files(path, draft)
