@@ -1,8 +1,8 @@
 """`lvs demo` on this shell's ROS graph, where `ros2 topic` and RViz can see it."""
 
+from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument
 
-from launch import LaunchDescription
 from lvs_ros.nodes.launching import lvs_process
 
 

@@ -1,8 +1,8 @@
 """Plays a recording into a processing center, and ends with it."""
 
+from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, Shutdown
 
-from launch import LaunchDescription
 from lvs_ros.nodes.launching import lvs_process, node_actions
 from lvs_ros.nodes.processing_center import CenterSettings
 
