@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from lab_support import mouse, own_network  # noqa: F401
 from ros_support import ros  # noqa: F401 (a fixture for every folder)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)

@@ -5,7 +5,9 @@ import socket
 import struct
 
 from lvs_ros.sensors.health import Health, Level, SourceDown
-from lvs_ros.sensors.wifi.interfaces import packet_socket, require_up
+from lvs_ros.sensors.wifi.interfaces import find_interface, packet_socket, require_up
+from lvs_ros.sensors.wifi.tally import vehicle_addresses
+from lvs_ros.site import Site
 
 DISCARD_PORT = 9
 _BROADCAST = b"\xff" * 6
@@ -25,17 +27,48 @@ def _payload(count: int) -> bytes:
     return struct.pack("!4sQ", b"lvs1", count)
 
 
+def own_addresses(site: Site, vehicle: str) -> list[bytes]:
+    return [mac for mac, owner in vehicle_addresses(site).items() if owner == vehicle]
+
+
+def address_health(site: Site, vehicle: str, interface: str) -> Health:
+    """Whether RSUs will take what this interface sends for this vehicle's."""
+    try:
+        card = find_interface(interface)
+    except SourceDown as down:
+        return Health("address", Level.ERROR, str(down))
+    own = own_addresses(site, vehicle)
+    if not own:
+        message = f"The site file gives {vehicle} no MAC address, so no RSU reports it."
+        return Health("address", Level.ERROR, f"{message} {interface} has {card.mac.hex(':')}.")
+    if card.monitor or card.mac in own:
+        return Health("address", Level.OK, f"{interface} sends from an address of {vehicle}.")
+    message = (
+        f"{interface} has the MAC address {card.mac.hex(':')}, which the site file does not give to "
+        f"{vehicle}, so no RSU reports it. Add it there, or pin the address: some adapters take a "
+        "new one at each boot."
+    )
+    return Health("address", Level.ERROR, message)
+
+
 class Beacon:
     """Sends only where it is told to.
 
-    An interface in monitor mode gets raw broadcast frames from its own MAC address. Any other gets
-    UDP, to `address` or else as a broadcast on that interface alone.
+    An interface in monitor mode gets raw broadcast frames from `mac`, or else from its own
+    address. Any other gets UDP, to `address` or else as a broadcast on that interface alone.
     """
 
-    def __init__(self, interface: str | None, address: str | None, port: int = DISCARD_PORT):
+    def __init__(
+        self,
+        interface: str | None,
+        address: str | None,
+        port: int = DISCARD_PORT,
+        mac: bytes | None = None,
+    ) -> None:
         if not interface and not address:
             raise ValueError("A beacon needs an interface or an address.")
         self._interface, self._address, self._port = interface, address, port
+        self._mac = mac
         self._socket: socket.socket | None = None
         self._raw_from: bytes | None = None
         self._sent = 0
@@ -71,7 +104,7 @@ class Beacon:
     def _open(self) -> socket.socket:
         interface = require_up(self._interface) if self._interface else None
         if interface and interface.monitor:
-            self._socket, self._raw_from = packet_socket(), interface.mac
+            self._socket, self._raw_from = packet_socket(), self._mac or interface.mac
             self._socket.bind((interface.name, 0))
             return self._socket
         six = self._address and ipaddress.ip_address(self._address).version == 6
