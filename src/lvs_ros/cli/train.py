@@ -19,7 +19,7 @@ def command(
     from lvs_ros import api
 
     with progress_bar() as progress:
-        honest = api.read_recording(recording, site)
+        honest = api.read_recording(recording, site, progress=progress, honest=True)
         model = api.train(honest, seed, progress)
     model.save(out)
     for note in honest.notes:

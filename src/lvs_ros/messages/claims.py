@@ -30,7 +30,7 @@ HEAD = np.dtype(
 _HEAD_BYTES = HEAD.itemsize
 
 
-def claim_message(kind: type[Message], claim: np.void, fix_time_ns: int = 0) -> Message:
+def claim_message(kind: type, claim: np.void, fix_time_ns: int = 0) -> Message:
     """One row of `CLAIM` as an unsigned message."""
     return kind(
         time_ns=int(claim["time_ns"]),

@@ -3,7 +3,7 @@
 import array
 import dataclasses
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -35,21 +35,21 @@ def type_name(kind: type) -> str:
 
 
 @cache
-def field_names(kind: type[Message]) -> tuple[str, ...]:
+def field_names(kind: type) -> tuple[str, ...]:
     """In the order of the definition."""
     if not dataclasses.is_dataclass(kind):
-        return tuple(kind.get_fields_and_field_types())
+        return tuple(cast(Message, kind).get_fields_and_field_types())
     return tuple(field.name for field in dataclasses.fields(kind) if field.name.islower())
 
 
-def build(kind: type[Message], **values: Any) -> Message:
+def build(kind: type, **values: Any) -> Message:
     """An unsigned message. Arrays are of float64, int64, bool or str objects."""
     if "tag" in field_names(kind):
         values = _UNSIGNED | values
     return kind(**{name: native(kind, value) for name, value in values.items()})
 
 
-def native(kind: type[Message], value: Any) -> Any:
+def native(kind: type, value: Any) -> Any:
     """`value` as the library behind `kind` wants it."""
     if not isinstance(value, np.ndarray):
         return value

@@ -14,7 +14,7 @@ MAX_ENTRIES = 100_000
 _VALUES = ("rss_dbm", "noise_dbm", "frames", "frames_lost", "channel_busy")
 
 
-def report_message(kind: type[Message], rsu: str, time_ns: int, rss: Rows) -> Message:
+def report_message(kind: type, rsu: str, time_ns: int, rss: Rows) -> Message:
     """One RSU's rows of one window as an unsigned report. No rows: it heard nothing."""
     sample_time_ns = rss["time_ns"]
     return build(
@@ -27,9 +27,7 @@ def report_message(kind: type[Message], rsu: str, time_ns: int, rss: Rows) -> Me
     )
 
 
-def report_messages(
-    kind: type[Message], rss: Rows, window_ns: int
-) -> Iterator[tuple[int, Message]]:
+def report_messages(kind: type, rss: Rows, window_ns: int) -> Iterator[tuple[int, Message]]:
     """Any rows as reports, each with its arrival time, in order of arrival.
 
     The on-time rows of an RSU and window make one report, which arrives with the last of them.
@@ -50,7 +48,7 @@ def report_messages(
     changes = np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1
     bounds = np.concatenate([[0], changes, [len(rss)]])
     arrival_ns = np.maximum.reduceat(rss["received_ns"][order], bounds[:-1])
-    for group in np.argsort(arrival_ns, kind="stable"):
+    for group in np.lexsort([order[bounds[:-1]], arrival_ns]):
         start, stop = bounds[group : group + 2]
         for first in range(start, stop, MAX_ENTRIES):
             rows = rss[order[first : min(stop, first + MAX_ENTRIES)]]

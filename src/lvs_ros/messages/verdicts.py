@@ -17,8 +17,8 @@ _TEXT_ENDINGS = ("vehicle", "verdict", "attack", "reason", "rsus")
 
 
 def verdict_messages(
-    verifications: type[Message],
-    attacks: type[Message],
+    verifications: type,
+    attacks: type,
     verdicts: Verdicts,
     window_ns: int,
     rsu_ids: Sequence[str],
@@ -65,7 +65,7 @@ def verdict_columns(*window: Message) -> dict[str, np.ndarray]:
     count = len(window[0].vehicle)
     columns = {"time_ns": np.full(count, window[0].time_ns, np.int64)}
     for message in window:
-        for column, field in _columns(type(message)).items():
+        for column, field in _columns(message.__class__).items():
             dtype = object if column.endswith(_TEXT_ENDINGS) else float
             columns[column] = np.array(getattr(message, field), dtype).reshape(count)
         if hasattr(message, "numbers"):
@@ -78,12 +78,12 @@ def verdict_columns(*window: Message) -> dict[str, np.ndarray]:
 
 
 @cache
-def _columns(kind: type[Message]) -> dict[str, str]:
+def _columns(kind: type) -> dict[str, str]:
     """The field of each column that has one of its own."""
     return {f.removesuffix("_deg"): f for f in field_names(kind) if f not in _NOT_COLUMNS}
 
 
-def _named_fields(kind: type[Message], rows: dict[str, np.ndarray]) -> dict[str, Any]:
+def _named_fields(kind: type, rows: dict[str, np.ndarray]) -> dict[str, Any]:
     count = len(rows["time_ns"])
     fields: dict[str, Any] = {}
     for column, field in _columns(kind).items():

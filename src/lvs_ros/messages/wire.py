@@ -24,7 +24,7 @@ def typestore() -> Typestore:
     return store
 
 
-def message_class(name: str) -> type[Message]:
+def message_class(name: str) -> type:
     """The class of a type, such as "RssReport" or "sensor_msgs/msg/NavSatFix"."""
     return typestore().types[name if "/" in name else f"lvs_ros/msg/{name}"]
 

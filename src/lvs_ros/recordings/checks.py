@@ -26,8 +26,7 @@ class Checks:
     """
 
     def __init__(self, path: Path, site: Site) -> None:
-        self.span_ns: dict[str, tuple[int, int]] = {}
-        """The first and last time of each table that has rows."""
+        self._span_ns: dict[str, tuple[int, int]] = {}
         self._path = path
         self._site = site
         self._rsus = np.array([(rsu.latitude, rsu.longitude) for rsu in site.rsus])
@@ -38,12 +37,12 @@ class Checks:
     def add(self, table: str, rows: Rows) -> None:
         if not len(rows):
             return
-        times = (int(rows["time_ns"].min()), int(rows["time_ns"].max()))
-        times += self.span_ns.get(table, times)
-        self.span_ns[table] = min(times), max(times)
+        times = [int(rows["time_ns"].min()), int(rows["time_ns"].max())]
+        times += self._span_ns.get(table, ())
+        self._span_ns[table] = min(times), max(times)
         if table == "rss":
-            self._counts["readings"] += np.count_nonzero(np.isfinite(rows["rss_dbm"]))
-            self._counts["positive"] += np.count_nonzero(rows["rss_dbm"] > 0)
+            self._counts["readings"] += _count(np.isfinite(rows["rss_dbm"]))
+            self._counts["positive"] += _count(rows["rss_dbm"] > 0)
             self._remember("rsu", rows["rsu"][np.isfinite(rows["rss_dbm"])])
         else:
             self._add_positions(table, rows)
@@ -52,7 +51,7 @@ class Checks:
             delay_ns = rows["received_ns"] - rows["time_ns"]
             late = delay_ns > self._site.window_ns + self._site.grace_ns
             self._counts["rows"] += len(rows)
-            self._counts["mistimed"] += np.count_nonzero(late | (delay_ns < -(10**9)))
+            self._counts["mistimed"] += _count(late | (delay_ns < -(10**9)))
 
     def _remember(self, kind: str, ids: np.ndarray) -> None:
         if len(self._ids[kind]) < _MAX_IDS:
@@ -67,10 +66,8 @@ class Checks:
         near_if_swapped = distances_m(places[:, ::-1], self._rsus).min(axis=1) < IN_RANGE_M
         self._nearest_m = np.minimum(self._nearest_m, ranges_m.min(axis=0, initial=np.inf))
         self._counts[table] += len(places)
-        self._counts[f"{table} swapped"] += np.count_nonzero(near_if_swapped & ~near)
-        self._counts[f"{table} off Earth"] += np.count_nonzero(
-            (np.abs(places) > (90, 180)).any(axis=1)
-        )
+        self._counts[f"{table} swapped"] += _count(near_if_swapped & ~near)
+        self._counts[f"{table} off Earth"] += _count((np.abs(places) > (90, 180)).any(axis=1))
 
     def finish(self, honest: bool) -> list[str]:
         """Notes for the user. In `honest` traffic, far claims cannot be a liar's.
@@ -134,8 +131,8 @@ class Checks:
             if heard := unclaimed.get(name.casefold()):
                 doubts.append(f"{name!r} claims and {heard!r} is heard. Letter case counts in ids.")
                 break
-        if {"claims", "rss"} <= self.span_ns.keys():
-            starts, ends = zip(self.span_ns["claims"], self.span_ns["rss"], strict=True)
+        if {"claims", "rss"} <= self._span_ns.keys():
+            starts, ends = zip(self._span_ns["claims"], self._span_ns["rss"], strict=True)
             if max(starts) - min(ends) > self._site.window_ns:
                 doubts.append(
                     f"claims and readings do not overlap: they start at {seconds_text(starts[0])} "
@@ -143,3 +140,7 @@ class Checks:
                     "a zone is read as UTC."
                 )
         return doubts
+
+
+def _count(flags: np.ndarray) -> int:
+    return int(np.count_nonzero(flags))

@@ -2,6 +2,7 @@
 
 import csv
 import difflib
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from itertools import chain, islice
@@ -54,7 +55,9 @@ class CsvReader:
         try:
             with self.path.open(encoding="utf-8-sig", newline="") as file:
                 for rows in self._chunks(self._lines(file)):
-                    self.bytes_read = file.buffer.tell() if file.seekable() else 0
+                    self.bytes_read = (
+                        os.lseek(file.fileno(), 0, os.SEEK_CUR) if file.seekable() else 0
+                    )
                     yield rows
         except UnicodeDecodeError as error:
             raise InputError(f'{self.path} is not UTF-8 text. Save it as "CSV UTF-8".') from error

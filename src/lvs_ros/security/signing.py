@@ -54,7 +54,7 @@ class Signer:
 
 
 def claim_numbers(claim: Message) -> bytes:
-    return CLAIM_NUMBERS.pack(*(getattr(claim, name) for name in field_names(type(claim))[:-2]))
+    return CLAIM_NUMBERS.pack(*(getattr(claim, name) for name in field_names(claim.__class__)[:-2]))
 
 
 def claim_tag(secret: bytes, numbers: bytes, vehicle: str) -> bytes:
@@ -68,7 +68,7 @@ def signed_bytes(message: Message) -> bytes:
     Serialised bytes would not do, because their padding is left uninitialised.
     """
     parts = [f"lvs_ros 1 {type_name(type(message))}\0".encode()]
-    for name in field_names(type(message)):
+    for name in field_names(message.__class__):
         if name != "tag":
             value = _value_bytes(getattr(message, name))
             parts += len(value).to_bytes(8, "little"), value

@@ -16,7 +16,7 @@ from lvs_ros.recordings.bags.storage import MAX_EXPANSION, MAX_RECORD_BYTES, Dam
 from lvs_ros.recordings.cells import seconds_text
 
 _STORAGE_FILE = re.compile(r".*\.(mcap|db3)(\.zstd)?", re.I)
-_MAX_METADATA_BYTES = 2**22
+_MAX_METADATA_BYTES = 2**20
 
 
 class BagReader:
