@@ -39,7 +39,7 @@ def field_names(kind: type) -> tuple[str, ...]:
     """In the order of the definition."""
     if not dataclasses.is_dataclass(kind):
         return tuple(cast(Message, kind).get_fields_and_field_types())
-    return tuple(field.name for field in dataclasses.fields(kind) if field.name.islower())
+    return tuple(field.name for field in dataclasses.fields(kind) if field.name[0].islower())
 
 
 def build(kind: type, **values: Any) -> Message:
