@@ -22,6 +22,7 @@ from lvs_ros.nodes import topics
 from lvs_ros.nodes.center_health import Health
 from lvs_ros.nodes.center_inputs import Arrivals, LiveInputs, ReplayInputs
 from lvs_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status
+from lvs_ros.nodes.markers import SiteMarkers
 from lvs_ros.nodes.parameters import declare_settings
 from lvs_ros.nodes.running import run_node, steady_timer
 from lvs_ros.security import Checker, Signer, load_keys, node_keys
@@ -81,6 +82,7 @@ class ProcessingCenter(Node):
         qos = topics.reliable(topics.MAX_DEPTH if self._replay else 100)
         self._verifications = self.create_publisher(Verifications, topics.VERIFICATIONS, qos)
         self._attacks = self.create_publisher(Attacks, topics.ATTACKS, qos)
+        self._markers = SiteMarkers(self, site)
         self._describe_site()
         self._inputs = (ReplayInputs if self._replay else LiveInputs)(self, self._drops)
         self._timer = steady_timer(self, POLL_NS / 1e9, self._poll)
@@ -143,6 +145,7 @@ class ProcessingCenter(Node):
             self._verifications.publish(self._signer.sign(verifications))
             self._attacks.publish(self._signer.sign(attacks))
             self._health.note_published(verifications.time_ns)
+        self._markers.publish(verdicts)
 
     def _start_afresh(self, step_ns: int) -> None:
         """Across a jump of the clock, every track would seem to leap or to stand still."""
