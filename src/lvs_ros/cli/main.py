@@ -17,6 +17,7 @@ COMMANDS = {
     "simulate": "simulate",
     "train": "train",
     "verify": "verify",
+    "monitor": "monitor",
 }
 
 app = typer.Typer(

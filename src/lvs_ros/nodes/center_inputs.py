@@ -9,7 +9,6 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
-from rclpy.serialization import deserialize_message
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
@@ -162,8 +161,8 @@ class _Lossless:
 def _deserialised(reports: Timed, drops: Counter[str]) -> Timed:
     whole = []
     for raw, at_ns in reports:
-        try:
-            whole.append((deserialize_message(raw, RssReport), at_ns))
-        except (RuntimeError, SystemError, ValueError, MemoryError):
+        if (report := topics.decoded(raw, RssReport)) is not None:
+            whole.append((report, at_ns))
+        else:
             drops["rss_malformed"] += 1
     return whole

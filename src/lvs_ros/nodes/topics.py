@@ -8,6 +8,7 @@ from typing import Any
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
 from rclpy.subscription import Subscription
 
 from lvs_ros import messages
@@ -39,6 +40,14 @@ def best_effort(depth: int = 10) -> QoSProfile:
 def latched() -> QoSProfile:
     """For `lvs/site`, whose one message also reaches those who subscribe later."""
     return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def decoded(raw: bytes, kind: type) -> Any:
+    """The message, or None if it is malformed. In the executor, that would end the node."""
+    try:
+        return deserialize_message(raw, kind)
+    except (RuntimeError, SystemError, ValueError, MemoryError):
+        return None
 
 
 @dataclass(frozen=True)
