@@ -19,7 +19,7 @@ class Filtered(NamedTuple):
     """What the filter makes of N samples. NaN where the signal was not measured."""
 
     abnormality: Floats
-    """(N, 2) Υ of the RF signal and of the GPS signal (equations 9 and 10)."""
+    """(N, 2) Of the RF signal and of the GPS signal (equations 9 and 10)."""
     predicted_rf: Floats
     """(N, D) One step ahead."""
     predicted_m: Floats
@@ -44,7 +44,7 @@ class CoupledFilter:
 
     def _step(self, signals: Signals) -> Filtered:
         rf, gps = self._generaliser.step(signals)
-        continues = (rf.gap_s > 0).any(axis=1) | (gps.gap_s > 0).any(axis=1)
+        continues = rf.continues | gps.continues
         seeds = np.zeros(len(signals), np.uint64)  # zero carries on with the vehicle's stream
         seeds[signals.fresh] = [
             seed_for(self._seed, vehicle) << 32 | 1 for vehicle in signals.vehicle[signals.fresh]

@@ -35,7 +35,7 @@ def learn(honest: Signals, rng: np.random.Generator, clusters: int = CLUSTERS) -
     """The network, with thresholds from the same signals. Each vehicle's rows must be together."""
     has_rf, has_gps = np.isfinite(honest.rf).any(axis=1), np.isfinite(honest.position_m[:, 0])
     both = has_rf & has_gps
-    if (samples := np.count_nonzero(both)) < MIN_SAMPLES:
+    if (samples := int(both.sum())) < MIN_SAMPLES:
         raise CannotTrain(
             f"it needs {MIN_SAMPLES} windows with both a claim and RSS, and has {samples}."
         )
@@ -61,8 +61,7 @@ def learn(honest: Signals, rng: np.random.Generator, clusters: int = CLUSTERS) -
         points = np.hstack([_standardised(level), rate_weight * _standardised(rate)])
         label[rows] = gas.cluster(points, count, rng)
         chain = _clusters(level, rate, label[rows])
-        continues = (signal.gap_s[rows] > 0).any(axis=1)
-        chain["transitions"] = transition_matrices(label[rows], continues)
+        chain["transitions"] = transition_matrices(label[rows], signal.continues[rows])
         parameters |= {f"{name}_{key}": array for key, array in chain.items()}
 
     together = np.full(labels.max(axis=1) + 1, PRIOR_COUNT)
@@ -72,7 +71,7 @@ def learn(honest: Signals, rng: np.random.Generator, clusters: int = CLUSTERS) -
 
 
 def calibrated(parameters: Parameters, honest: Signals) -> Parameters:
-    """`parameters` with each threshold at the mean abnormality of `honest` plus 3σ."""
+    """`parameters` with each threshold at the mean abnormality of `honest` plus 3 deviations."""
     abnormality = CoupledFilter(parameters, seed=0).step(honest).abnormality
     return {**parameters, "thresholds": np.nanmean(abnormality, 0) + 3 * np.nanstd(abnormality, 0)}
 

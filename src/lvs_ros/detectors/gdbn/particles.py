@@ -9,7 +9,7 @@ from the cluster N(μ, C). For each of them, with covariance Σ and error e,
 
 and the particle's weight is proportional to exp(-q/2) √(|R| / |Σ + R|). So a step adds up q, which
 stays a logarithm, and multiplies the squares of the other two factors: the overlap and the peak.
-The abnormality is Υ = -½ ln(mean of exp(-2D)).
+The abnormality is -½ ln(mean of exp(-2D)).
 """
 
 import numpy as np
@@ -190,7 +190,7 @@ def _filter(
 
 
 @compiled
-def _pick(edges: NDArray[np.float32], row: int, uniform: float) -> int:
+def _pick(edges: NDArray[np.float32], row: np.int64, uniform: float) -> int:
     """Draw from one cumulative row."""
     below = np.int32(0)
     for m in range(edges.shape[1]):

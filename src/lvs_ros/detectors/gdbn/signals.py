@@ -55,6 +55,11 @@ class Generalised(NamedTuple):
     gap_s: Floats
     """Since the feature was last measured. Zero where it starts anew."""
 
+    @property
+    def continues(self) -> Flags:
+        """(N,) Some feature follows on from an earlier sample."""
+        return np.asarray((self.gap_s > 0).any(axis=1))
+
 
 class NullForce:
     """Predicts that nothing moves, and takes its error ε as the motion (equation 6).

@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+from lvs_ros.compiling import compiled
+
+MODULE = """
+from lvs_ros.compiling import compiled
+
+@compiled
+def double(x):
+    return 2 * x
+
+print(double(21), sum(double.stats.cache_hits.values()))
+"""
+
+
+def test_nan_and_infinity_keep_their_meaning():
+    @compiled
+    def count_missing(values):
+        return sum([1 for value in values if np.isnan(value / value)])
+
+    assert count_missing(np.array([1.0, np.nan, np.inf, 0.0, -2.0])) == 3
+
+
+def run_installed(folder, cache_home):
+    """Run a module beside which nothing can be cached, not even by root."""
+    if not (folder / "loops.py").exists():
+        (folder / "loops.py").write_text(MODULE)
+        (folder / "__pycache__").write_text("a file, so that the folder cannot be made")
+    environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
+    environment["XDG_CACHE_HOME"] = str(cache_home)
+    command = [sys.executable, folder / "loops.py"]
+    return subprocess.check_output(command, env=environment, text=True, timeout=120).split()
+
+
+def test_a_read_only_install_caches_in_the_users_folder(tmp_path):
+    runs = [run_installed(tmp_path, tmp_path / "cache") for _ in range(2)]
+    assert runs == [["42", "0"], ["42", "1"]]
+
+
+def test_compiles_even_with_nowhere_to_cache(tmp_path):
+    assert run_installed(tmp_path, tmp_path / "loops.py" / "cache") == ["42", "0"]
