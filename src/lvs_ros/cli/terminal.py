@@ -5,11 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from lvs_ros.progress import Progress
-
-
-def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that an id cannot drive the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+from lvs_ros.text import printable
 
 
 def say(text: str) -> None:
