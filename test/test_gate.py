@@ -127,7 +127,7 @@ def test_old_early_and_repeated_verdicts_are_named():
     assert faults == ["old", "future", None, "repeated", "repeated", None]
 
 
-@pytest.mark.parametrize("step_s", [-5, -86_400, 86_400])
+@pytest.mark.parametrize("step_s", [-1, -5, -86_400, 86_400])
 def test_verdicts_count_again_at_once_after_both_clocks_step(step_s):
     freshness = Freshness(GatePolicy())
     for time_s in (10**6, 10**6 + step_s, 10**6 + step_s + 1):

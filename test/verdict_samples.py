@@ -5,6 +5,7 @@ import numpy as np
 from lvs_ros.engine.engine import Engine
 from lvs_ros.engine.traffic import CLAIM, RSS, Traffic, make_rows
 from lvs_ros.engine.verdicts import Verdicts
+from lvs_ros.messages import verdict_messages
 from lvs_ros.site import Site
 
 SITE = Site(
@@ -39,3 +40,11 @@ def window(time_ns, verdicts, jammed=(), absent=(), **columns):
         np.isin([SITE.rsu_ids], jammed),
         table,
     )
+
+
+def signed(verdicts, signer):
+    """One window's two ROS messages."""
+    from lvs_ros.msg import Attacks, Verifications
+
+    [pair] = verdict_messages(Verifications, Attacks, verdicts, SITE.window_ns, SITE.rsu_ids)
+    return [signer.sign(message) for message in pair]

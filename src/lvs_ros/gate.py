@@ -27,7 +27,7 @@ class GatePolicy(Settings):
         30.0,
         gt=0,
         allow_inf_nan=True,
-        description="How long the last rejection holds the gate closed; .inf is for ever.",
+        description="How long the last rejection holds the gate closed; inf is for ever.",
     )
     stale_after_s: float = Field(
         3.0, ge=0.01, le=3600, description="How long a verdict may be overdue before it is missed."
@@ -36,7 +36,7 @@ class GatePolicy(Settings):
         2.0,
         ge=0.01,
         le=3600,
-        description="A verdict dated further than this from the vehicle's clock is ignored.",
+        description="A verdict whose window ended further than this from now is ignored.",
     )
     on_unknown: Fallback = Field("keep", description="On an unknown verdict: keep or close.")
     on_jamming: Fallback = Field("keep", description="While jammed: keep or close.")
@@ -96,10 +96,13 @@ class Gate:
             self._evidence = UNKNOWN
         self._stale_at_s = now_s + judgement.window_s + policy.stale_after_s
 
+    def evidence(self, now_s: float) -> str:
+        """The latest verdict, or `jamming`, `stale` or `no_verdict`."""
+        return STALE if now_s >= self._stale_at_s else self._evidence
+
     def position(self, now_s: float) -> Position:
         """Whether a fix passes now."""
-        policy = self._policy
-        evidence = STALE if now_s >= self._stale_at_s else self._evidence
+        policy, evidence = self._policy, self.evidence(now_s)
         if self._held_until_s is not None and now_s < self._held_until_s:
             return Position(False, RECOVERING if evidence == VERIFIED else REJECTED)
         fallback = {
@@ -118,16 +121,18 @@ class Freshness:
 
     def __init__(self, policy: GatePolicy) -> None:
         self._limit_ns = round(policy.max_verdict_age_s * 1e9)
-        self._newest_ns = 0
+        self._newest_ns = self._now_ns = 0
 
-    def fault(self, due_ns: int, now_ns: int) -> str | None:
-        """Why to ignore a verdict that was due at `due_ns`, or None. Both are wall-clock times."""
-        if due_ns < now_ns - self._limit_ns:
+    def fault(self, end_ns: int, now_ns: int) -> str | None:
+        """Why to ignore a verdict whose window ended at `end_ns`, or None. Times are Unix."""
+        if now_ns < self._now_ns:  # the clock was set back, so the same windows come again
+            self._newest_ns = 0
+        self._now_ns = now_ns
+        if end_ns < now_ns - self._limit_ns:
             return "old"
-        if due_ns > now_ns + self._limit_ns:
+        if end_ns > now_ns + self._limit_ns:
             return "future"
-        # The newest verdict lies in the future only after the clock has been set back.
-        if due_ns <= self._newest_ns <= now_ns + self._limit_ns:
+        if end_ns <= self._newest_ns:
             return "repeated"
-        self._newest_ns = due_ns
+        self._newest_ns = end_ns
         return None
