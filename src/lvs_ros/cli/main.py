@@ -17,6 +17,8 @@ COMMANDS = {
     "simulate": "simulate",
     "train": "train",
     "verify": "verify",
+    "inject": "inject",
+    "evaluate": "evaluate",
     "monitor": "monitor",
 }
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv
+from scipy.special import bdtr, betaincinv
 
 from lvs_ros.engine.observations import Floats
 
@@ -40,16 +40,28 @@ def total_error(score: ArrayLike, liar: ArrayLike) -> float:
 
 
 def total_error_interval(
-    score: ArrayLike, liar: ArrayLike, group: ArrayLike | None = None, seed: int = 0
+    score: ArrayLike,
+    liar: ArrayLike,
+    group: ArrayLike | None = None,
+    seed: int = 0,
+    fold: ArrayLike | None = None,
 ) -> Estimate:
-    """`total_error`, with an interval from resampling whole groups of related samples."""
-    ranking = _Ranking(score, liar)
-    group = np.arange(np.size(score)) if group is None else group
-    _, member = np.unique(group, return_inverse=True)
-    low, high = _bootstrap(
-        lambda n: ranking.total_error(n[member]), member.max(initial=-1) + 1, seed
-    )
-    return Estimate(ranking.total_error(1.0), low, high, np.size(score))
+    """`total_error`, with an interval from resampling whole groups of related samples.
+
+    With `fold`, each fold has its own best threshold, and the figure is their mean.
+    """
+    score, liar = np.asarray(score, float), np.asarray(liar, bool)
+    _, member = np.unique(np.arange(len(score)) if group is None else group, return_inverse=True)
+    fold = np.zeros(len(score)) if fold is None else np.asarray(fold)
+    parts = [fold == name for name in np.unique(fold)]
+    rankings = [(_Ranking(score[part], liar[part]), member[part]) for part in parts]
+
+    def mean_error(drawn: Floats) -> float:
+        errors = np.array([ranking.total_error(drawn[members]) for ranking, members in rankings])
+        return float(np.nanmean(errors)) if np.isfinite(errors).any() else np.nan
+
+    groups = member.max(initial=-1) + 1
+    return Estimate(mean_error(np.ones(groups)), *_bootstrap(mean_error, groups, seed), len(score))
 
 
 def proportion(happened: ArrayLike) -> Estimate:
@@ -62,19 +74,33 @@ def proportion(happened: ArrayLike) -> Estimate:
     return Estimate(count / total, float(low), float(high), total)
 
 
-def ratio(top: ArrayLike, bottom: ArrayLike, seed: int = 0) -> Estimate:
+def ratio(top: ArrayLike, bottom: ArrayLike, seed: int = 0, share: bool = False) -> Estimate:
     """The sum of `top` over that of `bottom`, each given per episode; episodes are resampled.
 
-    Where nothing happened at all, resampling says nothing, and the interval is left open.
+    Resampling says nothing about what never happened. A `share` of 0 or 1 then takes the interval
+    of as many independent trials as there are episodes, and a rate of 0 that of a Poisson count.
     """
     top, bottom = np.asarray(top, float), np.asarray(bottom, float)
     top, bottom = top[bottom > 0], bottom[bottom > 0]
     if not len(top):
         return NO_ESTIMATE
-    low, high = _bootstrap(lambda n: float(n @ top / (n @ bottom)), len(top), seed)
-    return Estimate(
-        top.sum() / bottom.sum(), *((low, high) if low < high else (np.nan,) * 2), len(top)
-    )
+    value = float(top.sum() / bottom.sum())
+    if share and value in (0, 1):
+        return proportion(np.full(len(top), value))
+    if value == 0:
+        return Estimate(0.0, 0.0, float(-np.log(_TAILS[0]) / bottom.sum()), len(top))
+    low, high = _bootstrap(lambda n: float((n * top).sum() / (n * bottom).sum()), len(top), seed)
+    return Estimate(value, low, high, len(top))
+
+
+def median(values: ArrayLike) -> Estimate:
+    """The lower median, with the interval between order statistics; six values are the fewest."""
+    ranked = np.sort(np.asarray(values, float))
+    if not (count := len(ranked)):
+        return NO_ESTIMATE
+    outside = int(np.sum(bdtr(np.arange(count), count, 0.5) <= _TAILS[0]))
+    low, high = ranked[[outside - 1, -outside]].tolist() if outside else (np.nan, np.nan)
+    return Estimate(float(ranked[(count - 1) // 2]), low, high, count)
 
 
 def _bootstrap(statistic: Callable[[Floats], float], groups: int, seed: int) -> tuple[float, float]:

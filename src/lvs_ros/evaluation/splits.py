@@ -10,41 +10,53 @@ import pandas as pd
 
 from lvs_ros.engine.observations import Flags, Floats, Ints
 from lvs_ros.engine.traffic import Rows
+from lvs_ros.engine.verdicts import JAMMING, SPOOFING
 from lvs_ros.errors import InputError
 from lvs_ros.recordings.recording import Recording
 from lvs_ros.simulation.attacks import labelled
-from lvs_ros.simulation.attacks.base import has_fix
+from lvs_ros.simulation.attacks.base import cells, has_fix
 
 ROTATIONS = 4
 BLOCK = 60
 EPISODE = 8
-LONGEST_PAUSE_S = 30.0
-"""An episode never spans a longer silence, unless that is under five sampling intervals."""
 
 
-def split(recording: Recording, rotation: int, block: int = BLOCK) -> tuple[Recording, Recording]:
-    """The training and the held-out part: every fourth block, starting from block `rotation`.
+def rotation_of(time_ns: Ints, recording: Recording, block: int = BLOCK) -> Ints:
+    """The rotation that holds each time out.
 
     A block is `block` consecutive windows that hold a claim, with all that came between them.
     """
-    recording = labelled(recording)
     window_ns = recording.site.window_ns
     starts = np.unique(recording.claims["time_ns"] // window_ns)[block::block]
+    return np.searchsorted(starts, time_ns // window_ns, "right") % ROTATIONS
 
-    def part(held_out: bool) -> Recording:
-        claims, rss, truth = (
-            rows[
-                (
-                    np.searchsorted(starts, rows["time_ns"] // window_ns, "right") % ROTATIONS
-                    == rotation
-                )
-                == held_out
-            ]
-            for rows in (recording.claims, recording.rss, recording.truth)
-        )
-        return replace(recording, claims=claims, rss=rss, truth=truth)
 
-    return part(False), part(True)
+def split(recording: Recording, rotation: int, block: int = BLOCK) -> tuple[Recording, Recording]:
+    """The training and the held-out part: every fourth block, starting from block `rotation`."""
+    recording = labelled(recording)
+    training, held_out = {}, {}
+    for table in ("claims", "rss", "truth"):
+        rows = getattr(recording, table)
+        held = rotation_of(rows["time_ns"], recording, block) == rotation
+        training[table], held_out[table] = rows[~held], rows[held]
+    return replace(recording, **training), replace(recording, **held_out)
+
+
+def honest_part(recording: Recording) -> Recording:
+    """Without any window in which a jammer sent, and without each liar's while it lied."""
+    truth, window_ns = recording.truth, recording.site.window_ns
+    jammed = truth["time_ns"][truth["attack"] == JAMMING] // window_ns
+    lies = cells(truth[truth["attack"] == SPOOFING], window_ns)
+    claims, rss, truth = (
+        rows[~np.isin(rows["time_ns"] // window_ns, jammed) & ~cells(rows, window_ns).isin(lies)]
+        for rows in (recording.claims, recording.rss, truth)
+    )
+    return replace(recording, claims=claims, rss=rss, truth=truth)
+
+
+def longest_pause_s(interval_s: float) -> float:
+    """The longest silence that an episode may span."""
+    return max(30.0, 5 * interval_s)
 
 
 def sample_interval_s(recording: Recording) -> float:
@@ -112,7 +124,7 @@ def cut_episodes(recording: Recording, length: int = EPISODE) -> Episodes:
     )
     samples = grouped.mean().reset_index()
 
-    pause_s = max(LONGEST_PAUSE_S, 5 * sample_interval_s(recording))
+    pause_s = longest_pause_s(sample_interval_s(recording))
     joined = samples.groupby("vehicle")["window"].diff() * site.window_s <= pause_s
     stretches = samples.groupby((~joined).cumsum())["window"]
     place_in_stretch = stretches.cumcount().to_numpy()

@@ -11,6 +11,8 @@ from lvs_ros.errors import InputError
 from lvs_ros.progress import Progress, silent
 
 T = TypeVar("T")
+Sweep = Callable[..., list[Any]]
+"""`sweep` with its workers, cluster and progress filled in."""
 CONNECT_S = 10
 
 

@@ -13,6 +13,7 @@ from lvs_ros.simulation.attacks.base import speed_and_heading
 from lvs_ros.simulation.channel import frames_per_window, listen
 from lvs_ros.simulation.roads import drive
 from lvs_ros.simulation.scenario import Scenario
+from lvs_ros.simulation.track_file import read_tracks
 from lvs_ros.simulation.tracks import Tracks, gauss_markov
 
 MAX_READINGS = 20_000_000
@@ -38,6 +39,9 @@ def simulate(
     )
     windows = max(1, round(scenario.duration_s / site.window_s))
     progress("Driving", 0.0)
+    notes: list[str] = []
+    if tracks is None and traffic.tracks:
+        tracks = read_tracks(traffic.tracks, site, notes)
     if tracks is None:
         _check_size(scenario, windows, windows * traffic.vehicles)
         trip_s = min(traffic.trip_s or np.inf, scenario.duration_s)
@@ -64,7 +68,7 @@ def simulate(
         longitude=longitude,
         attack=np.array(NONE, object),
     )
-    honest = Recording(site, _claims(scenario, tracks, time_ns, in_gps), rss, truth)
+    honest = Recording(site, _claims(scenario, tracks, time_ns, in_gps), rss, truth, tuple(notes))
     progress("Labelling", 0.8)
     return inject(honest, scenario.attacks, scenario.seed)
 

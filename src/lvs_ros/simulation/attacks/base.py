@@ -96,6 +96,11 @@ def by_vehicle(rows: Rows, wanted: Flags) -> Iterator[Ints]:
         yield from np.split(index[order], np.flatnonzero(np.diff(number[order])) + 1)
 
 
+def cells(rows: Rows, window_ns: int) -> pd.MultiIndex:
+    """Each row's window and vehicle."""
+    return pd.MultiIndex.from_arrays([rows["time_ns"] // window_ns, rows["vehicle"]])
+
+
 def has_fix(claims: Rows) -> Flags:
     latitude, longitude = claims["latitude"], claims["longitude"]
     on_earth = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 180)

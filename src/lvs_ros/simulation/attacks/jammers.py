@@ -12,7 +12,7 @@ from lvs_ros.engine.observations import Flags, Floats
 from lvs_ros.engine.traffic import Rows
 from lvs_ros.engine.verdicts import JAMMING, NONE
 from lvs_ros.recordings.recording import Recording
-from lvs_ros.simulation.attacks.base import Attack, start_of
+from lvs_ros.simulation.attacks.base import Attack, cells, start_of
 
 ASSUMED_NOISE_DBM = -99.0
 """The noise floor of an RSU that reports none."""
@@ -77,9 +77,9 @@ class Jammer(Attack):
 
         claims = recording.claims
         if self.blocks_claims:
-            hit, through = (_cells(rows[k], site.window_ns) for k in (silenced, heard & ~silenced))
-            cells = _cells(claims, site.window_ns)
-            claims = claims[~cells.isin(hit) | cells.isin(through)]
+            hit, through = (cells(rows[k], site.window_ns) for k in (silenced, heard & ~silenced))
+            sent = cells(claims, site.window_ns)
+            claims = claims[~sent.isin(hit) | sent.isin(through)]
         # An RSU that does not count lost frames still says that it is alive.
         nameless: Flags = silenced & np.isnan(rows["frames_lost"])
         rows["vehicle"][nameless], rows["frames"][nameless] = "", np.nan
@@ -106,7 +106,3 @@ class Jammer(Attack):
 
 def _power_sum(level_dbm: Floats, added_dbm: Floats, share: float | Floats) -> Floats:
     return 10 * np.log10(10 ** (level_dbm / 10) + share * 10 ** (added_dbm / 10))
-
-
-def _cells(rows: Rows, window_ns: int) -> pd.MultiIndex:
-    return pd.MultiIndex.from_arrays([rows["time_ns"] // window_ns, rows["vehicle"]])

@@ -1,0 +1,94 @@
+"""Reduces labelled windows to one row per method and episode, from which every figure follows."""
+
+import numpy as np
+import pandas as pd
+
+from lvs_ros.engine.verdicts import JAMMING, NONE, REJECTED, SPOOFING, UNKNOWN
+from lvs_ros.evaluation.methods import Answers, answers, positions_m
+from lvs_ros.evaluation.splits import longest_pause_s
+from lvs_ros.site import Site
+
+SAID = (NONE, SPOOFING, JAMMING, UNKNOWN)
+ELLIPSE_95 = -2 * np.log(0.05)
+"""The squared Mahalanobis distance that holds 95% of a bivariate normal."""
+
+
+def number_episodes(windows: pd.DataFrame, interval_s: float, honest_s: float) -> pd.DataFrame:
+    """The windows that have a truth, vehicle by vehicle, with `run` and `episode` numbers.
+
+    A run is one vehicle's unbroken stretch with one truth. An attacked run is one episode, and an
+    honest one is cut into episodes of `honest_s`.
+    """
+    windows = windows[windows["truth"].notna()].sort_values(["vehicle", "time_ns"])
+    time_ns, truth = windows["time_ns"], windows["truth"]
+    joined = (windows["vehicle"] == windows["vehicle"].shift()) & (
+        time_ns.diff() <= longest_pause_s(interval_s) * 1e9
+    )
+    starts = ~joined | (truth != truth.shift())
+    run = starts.cumsum()
+    since_s = (time_ns - time_ns.groupby(run).transform("first")) / 1e9
+    piece = (since_s // honest_s if np.isfinite(honest_s) else 0 * since_s).where(truth == NONE, 0)
+    after_attack = (starts & joined & (truth == NONE)).groupby(run).transform("first")
+    episode = (starts | (piece.diff() != 0)).cumsum()
+    return windows.assign(run=run, episode=episode, since_s=since_s, after_attack=after_attack)
+
+
+def tabulate(windows: pd.DataFrame, site: Site, interval_s: float) -> pd.DataFrame:
+    """One row per method and episode of `number_episodes`' windows."""
+    grouped = windows.groupby("episode")
+    common = grouped[["vehicle", "truth", "time_ns"]].first()
+    common["duration_s"] = (grouped["time_ns"].last() - common["time_ns"]) / 1e9 + interval_s
+    tables = [
+        pd.concat([common, _outcomes(windows, said)], axis=1).assign(method=method)
+        for method, said in answers(windows).items()
+    ]
+    tables[0] = tables[0].join(_estimates(windows, site))  # the default detector
+    return pd.concat(tables).reset_index()
+
+
+def _outcomes(windows: pd.DataFrame, said: Answers) -> pd.DataFrame:
+    truth, claimed, episode = windows["truth"], windows["claimed"], windows["episode"]
+    rejected = said.verdict == REJECTED
+    alarm = rejected | said.attack.isin([SPOOFING, JAMMING])
+    right = (rejected & (truth == SPOOFING)) | ((said.attack == JAMMING) & (truth == JAMMING))
+    # An alarm that outlasts its attack is timed as a release, and is not a new false alarm.
+    held = windows["after_attack"] & alarm.groupby(windows["run"]).cummin()
+    alarm &= ~held
+    counted = claimed & ~held
+    onset = alarm & ~alarm.groupby(windows["run"]).shift(fill_value=False).astype(bool)
+    counts = {
+        "claims": counted,
+        "alarmed_claims": alarm & counted,
+        "unknown_claims": (said.verdict == UNKNOWN) & counted,
+        "alarms": onset,
+    } | {f"said_{word}": said.attack == word for word in SAID}
+    table = pd.DataFrame(counts).groupby(episode).sum()
+
+    since_s = windows["since_s"]
+    table["detected_after_s"] = since_s[right].groupby(episode[right]).min()
+    release_s = since_s.where(~held, np.inf).groupby(windows["run"]).transform("min")
+    table["released_after_s"] = (
+        release_s.where(windows["after_attack"] & (since_s == 0)).groupby(episode).first()
+    )
+    last = episode[claimed].drop_duplicates(keep="last")
+    table["last_score"] = said.score[last.index].set_axis(last)
+    table["last_verdict"] = said.verdict[last.index].set_axis(last)
+    return table
+
+
+def _estimates(windows: pd.DataFrame, site: Site) -> pd.DataFrame:
+    """How the radio's own position estimates compare with the truth."""
+    frame = site.frame()
+    east, north = (positions_m(windows, "estimated", frame) - positions_m(windows, "true", frame)).T
+    a, b, c = (
+        windows[f"estimated_{part}_m2"] for part in ("var_east", "cov_east_north", "var_north")
+    )
+    squared = (c * east**2 - 2 * b * east * north + a * north**2) / (a * c - b**2)
+    rows = pd.DataFrame(
+        {
+            "estimates": squared.notna(),
+            "covered": squared <= ELLIPSE_95,
+            "off": np.hypot(east, north),
+        }
+    ).groupby(windows["episode"])
+    return rows[["estimates", "covered"]].sum().assign(position_error_m=rows["off"].median())
