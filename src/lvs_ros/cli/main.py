@@ -12,13 +12,20 @@ import typer
 from lvs_ros.errors import InputError
 
 COMMANDS = {
+    "demo": "demo",
     "convert": "convert",
     "keys": "keys",
+    "inspect": "inspect",
+    "import": "import_",
+    "survey": "survey",
+    "doctor": "doctor",
     "simulate": "simulate",
     "train": "train",
     "verify": "verify",
     "inject": "inject",
     "evaluate": "evaluate",
+    "play": "play",
+    "record": "record",
     "monitor": "monitor",
 }
 

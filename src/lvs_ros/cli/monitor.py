@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
+from lvs_ros.cli.options import Namespace
+
 
 def command(
-    namespace: Annotated[str, typer.Option(help="The site's ROS namespace.")] = "/",
+    namespace: Namespace = "/",
     keys: Annotated[
         Path | None,
         typer.Option(

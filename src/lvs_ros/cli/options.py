@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -17,3 +18,13 @@ SitePath = Annotated[
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.", min=0)]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing recording.")]
+
+
+def _ros_namespace(name: str) -> str:
+    name = "/" + name.strip("/")
+    if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", name, re.ASCII):
+        raise typer.BadParameter("use letters, digits and _, with no digit first: /site_a")
+    return name
+
+
+Namespace = Annotated[str, typer.Option(help="The site's ROS namespace.", callback=_ros_namespace)]

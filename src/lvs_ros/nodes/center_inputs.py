@@ -159,10 +159,6 @@ class _Lossless:
 
 
 def _deserialised(reports: Timed, drops: Counter[str]) -> Timed:
-    whole = []
-    for raw, at_ns in reports:
-        if (report := topics.decoded(raw, RssReport)) is not None:
-            whole.append((report, at_ns))
-        else:
-            drops["rss_malformed"] += 1
+    whole = [(report, at) for raw, at in reports if (report := topics.decoded(raw, RssReport))]
+    drops["rss_malformed"] += len(reports) - len(whole)
     return whole

@@ -79,10 +79,9 @@ class Processes:
         prctl = ctypes.CDLL(None).prctl
         child = subprocess.Popen(
             command,
-            stdin=subprocess.DEVNULL,
             start_new_session=True,  # so that Ctrl-C reaches only us, and we stop them in order
             preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
-            **options,
+            **{"stdin": subprocess.DEVNULL} | options,
         )
         self._children.append(child)
         return child
@@ -95,6 +94,8 @@ class Processes:
         try:
             for child in self._children:
                 child.terminate()
+                if child.stdin:  # one that is blocked on it would not see the signal
+                    child.stdin.close()
             for child in self._children:
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(max(0, deadline_s - time.monotonic()))

@@ -121,7 +121,9 @@ class ProcessingCenter(Node):
         raws = [entry for entry in arrivals.claims if self._checker.accepts_claim(*entry)]
         reports = [entry for entry in arrivals.reports if self._checker.accepts(*entry)]
         claims, bad_claims = messages.decode_claims([r for r, _ in raws], [at for _, at in raws])
-        rss, bad_reports = messages.rss_rows([r for r, _ in reports], [at for _, at in reports])
+        rss, bad_reports = messages.rss_rows(
+            [r for r, _ in reports], [at for _, at in reports], self._site.window_ns
+        )
         self._health.note(
             Traffic(claims, rss, arrivals.now_ns), [(r.rsu, r.time_ns, at) for r, at in reports]
         )

@@ -1,0 +1,194 @@
+"""Publishes a recording's inputs and `/clock`, so that a center judges them as `lvs verify` does.
+
+Each tick goes out only after every reliable subscriber has acknowledged the messages before it.
+"""
+
+import heapq
+import math
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
+
+from lvs_ros.engine.inbox import MAX_CLOCK_LEAD_NS
+from lvs_ros.engine.roster import LINGER_S
+from lvs_ros.messages import TOPIC_TYPES
+from lvs_ros.msg import PositionClaim, RssReport
+from lvs_ros.nodes import topics
+from lvs_ros.nodes.center_inputs import claim_stamp_ns, report_stamp_ns
+from lvs_ros.progress import Progress, silent
+from lvs_ros.recordings import files
+from lvs_ros.recordings.bags import BagReader
+from lvs_ros.recordings.bags.traffic import Event, input_events
+from lvs_ros.site import Site
+
+TICK_S = 0.05
+"""Real time between ticks, unless a deadline comes first."""
+MAX_SILENCE_S = 1.0
+"""Real time after which the rest of a silence is skipped."""
+_MAX_UNACKNOWLEDGED = 100
+"""More would overflow a socket's buffer, and wait for DDS to send them again."""
+_REORDER = 2000
+_PATIENCE = Duration(seconds=0.2)
+
+
+class Playlist:
+    """A recording's claims and reports in order of arrival. A bag's keep their signatures."""
+
+    def __init__(self, path: Path, site: Path | None, progress: Progress = silent) -> None:
+        self._path = path
+        if files.is_bag(path):
+            opened = files.open_recording(path, site, progress=progress)
+            self.site, self.notes, self._tables = opened.site, opened.notes, None
+        else:
+            self._tables = files.read_recording(path, site, progress=progress)
+            self.site, self.notes = self._tables.site, self._tables.notes
+
+    def events(self, progress: Progress = silent) -> Iterator[Event]:
+        if self._tables is None:
+            topic_of = {TOPIC_TYPES[topic]: topic for topic in (topics.CLAIMS, topics.RSS)}
+            stored = BagReader(self._path).messages(
+                lambda _, kind: kind in topic_of, lambda _, done: progress("Playing", done)
+            )
+            yield from _in_order((ns, topic_of[kind], raw) for _, kind, ns, raw in stored)
+            return
+        claims, rss = self._tables.claims, self._tables.rss
+        arrivals_ns = (rss if len(rss) else claims)["received_ns"]
+        for number, event in enumerate(input_events(claims, rss, self.site.window_ns)):
+            if number % max(64, len(arrivals_ns) // 1000) == 0:
+                progress("Playing", float((arrivals_ns <= event[0]).mean()))
+            yield event
+
+
+def _in_order(events: Iterable[Event]) -> Iterator[Event]:
+    """Recorders write each topic in order, but interleave the topics a little loosely."""
+    heap: list[tuple[int, int, Event]] = []
+    for number, event in enumerate(events):
+        heapq.heappush(heap, (event[0], number, event))
+        if len(heap) > _REORDER:
+            yield heapq.heappop(heap)[2]
+    yield from (event for _, _, event in sorted(heap))
+
+
+def with_ticks(events: Iterable[Event], site: Site, rate: float) -> Iterator[Event | int]:
+    """The events, with ticks of `/clock` between them; `rate` 0 gives the fewest.
+
+    The ticks on either side of a message tell a center all that it needs of its arrival: which
+    deadlines had passed, and whether it was stamped in the future.
+    """
+    step_ns = max(1, round(TICK_S * rate * 1e9)) if rate else 2**63
+    silence_ns = round(MAX_SILENCE_S * rate * 1e9)
+    now_ns, last_ns, ahead = -1, -1, False
+
+    def next_tick_ns() -> int:
+        deadline_ns = now_ns + site.window_ns - (now_ns - site.grace_ns) % site.window_ns
+        return min(deadline_ns, now_ns + step_ns)
+
+    for event in events:
+        arrival_ns = event[0]
+        if ahead and arrival_ns > last_ns:
+            now_ns, ahead = last_ns + 1, False
+            yield now_ns
+        while now_ns >= 0 and next_tick_ns() <= min(arrival_ns, last_ns + silence_ns):
+            yield (now_ns := next_tick_ns())
+        if now_ns < 0 or next_tick_ns() <= arrival_ns:
+            yield (now_ns := arrival_ns)
+        yield event
+        last_ns = max(last_ns, arrival_ns)
+        ahead = ahead or _stamp_ns(event) - MAX_CLOCK_LEAD_NS > arrival_ns
+    if last_ns >= 0:
+        yield last_ns + 1
+        # Far enough to close the windows in which the last vehicles linger.
+        yield (
+            last_ns + MAX_CLOCK_LEAD_NS + round(LINGER_S * 1e9) + 3 * site.window_ns + site.grace_ns
+        )
+
+
+def _stamp_ns(event: Event) -> int:
+    _, topic, raw = event
+    if topic == topics.CLAIMS:
+        return claim_stamp_ns(raw)
+    report = topics.decoded(raw, RssReport)
+    return report_stamp_ns(report) if report else 0
+
+
+class Player(Node):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("lvs_play", **options)
+        qos = topics.reliable(2 * _MAX_UNACKNOWLEDGED)
+        self._outputs = {
+            topics.CLAIMS: self.create_publisher(PositionClaim, topics.CLAIMS, qos),
+            topics.RSS: self.create_publisher(RssReport, topics.RSS, qos),
+        }
+        self._clock_output = self.create_publisher(Clock, topics.CLOCK, qos)
+        self._unacknowledged: list[Publisher] = []
+        self._now_ns = 0
+        self._reached_ns: dict[str, int] = {}
+        self.sent = 0
+
+    def centers(self) -> set[str]:
+        """The centers of this site that follow `/clock` and are connected to us."""
+        found = _owners(
+            self.get_publishers_info_by_topic(self.resolve_topic_name(topics.VERIFICATIONS))
+        )
+        for output in (*self._outputs.values(), self._clock_output):
+            listeners = self.get_subscriptions_info_by_topic(output.topic_name)
+            connected = output.get_subscription_count() >= len(listeners)
+            found &= _owners(listeners) if connected else set()
+        return found
+
+    def play(self, events: Iterable[Event], site: Site, rate: float) -> None:
+        """Returns after the last tick. `rate` 0 is as fast as the subscribers take it."""
+        due_s, before_ns = time.monotonic(), None
+        for item in with_ticks(events, site, rate):
+            if isinstance(item, int):
+                if rate and before_ns is not None:
+                    due_s += min((item - before_ns) / 1e9 / rate, TICK_S)
+                    due_s = max(due_s, time.monotonic() - MAX_SILENCE_S)  # no rush after a stall
+                    time.sleep(max(0, due_s - time.monotonic()))
+                self._tick(before_ns := item)
+            else:
+                output = self._outputs[item[1]]
+                output.publish(item[2])
+                self.sent += 1
+                self._unacknowledged.append(output)
+                if len(self._unacknowledged) >= _MAX_UNACKNOWLEDGED:
+                    self._settle()
+
+    def follow_centers(self) -> None:
+        """Start listening for `judged`."""
+
+        def note(array: DiagnosticArray) -> None:
+            for status in array.status[:1]:
+                self._reached_ns[status.hardware_id] = Time.from_msg(array.header.stamp).nanoseconds
+
+        self.create_subscription(DiagnosticArray, topics.DIAGNOSTICS, note, topics.reliable(100))
+
+    def judged(self) -> bool:
+        """Whether every center has published its last verdict, as its diagnostics' stamp shows."""
+        return all(self._reached_ns.get(c, -math.inf) >= self._now_ns for c in self.centers())
+
+    def _tick(self, time_ns: int) -> None:
+        self._settle()
+        self._now_ns = time_ns
+        self._clock_output.publish(Clock(clock=Time(nanoseconds=time_ns).to_msg()))
+        self._unacknowledged.append(self._clock_output)
+        self._settle()
+
+    def _settle(self) -> None:
+        # A subscriber that has died holds this up until DDS forgets it. Short waits let Ctrl-C in.
+        for output in set(self._unacknowledged):
+            while not output.wait_for_all_acked(_PATIENCE):
+                pass
+        self._unacknowledged.clear()
+
+
+def _owners(endpoints: Iterable[Any]) -> set[str]:
+    return {f"{e.node_namespace.rstrip('/')}/{e.node_name}" for e in endpoints}
