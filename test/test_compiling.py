@@ -3,11 +3,14 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from lvs_ros.compiling import compiled
+from lvs_ros.compiling import compiled, decay
 
 MODULE = """
-from lvs_ros.compiling import compiled
+from lvs_ros.compiling import compiled, decay
 
 @compiled
 def double(x):
@@ -43,3 +46,8 @@ def test_a_read_only_install_caches_in_the_users_folder(tmp_path):
 
 def test_compiles_even_with_nowhere_to_cache(tmp_path):
     assert run_installed(tmp_path, tmp_path / "loops.py" / "cache") == ["42", "0"]
+
+
+@given(st.floats(0, 50) | st.floats(50, allow_nan=False))
+def test_decay_is_the_exponential(x):
+    assert decay(x) == pytest.approx(np.exp(-x), rel=1e-7, abs=1e-27)

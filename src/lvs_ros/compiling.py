@@ -20,8 +20,18 @@ def compiled(function: F) -> F:
 
     As in numpy, division by zero gives infinity or NaN. Indices are not checked.
     """
-    options = {"error_model": "numpy", "fastmath": _REORDER, "nogil": True}
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": _REORDER, "nogil": True}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder is writable, so each process compiles for itself
         return cast(F, numba.njit(**options)(function))
+
+
+@compiled
+def decay(x: float) -> float:
+    """exp(-x) for x ≥ 0, in a form that vectorises: good to 1e-7 up to 50, and zero past 200."""
+    y = -x / 1024
+    value = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120)))))
+    for _ in range(10):
+        value *= value
+    return value if x < 200 else 0.0

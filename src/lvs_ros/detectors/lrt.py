@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lvs_ros.compiling import compiled
+from lvs_ros.compiling import compiled, decay
 from lvs_ros.detectors import Columns, Parameters
 from lvs_ros.engine.observations import Floats, Observations
 from lvs_ros.engine.verdicts import REJECTED, UNKNOWN, VERIFIED
@@ -216,8 +216,7 @@ def _average_ratio(
                 if misfit[k] < best:
                     best = misfit[k]
             for k in range(count):
-                if misfit[k] < best + 30:  # the others add less than a millionth each
-                    total += np.exp((best - misfit[k]) / 2)
+                total += decay((misfit[k] - best) / 2)
             score[row] = (claim_misfit - best) / 2 + np.log(total / allowed)
 
 

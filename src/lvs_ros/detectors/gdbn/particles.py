@@ -15,7 +15,7 @@ The abnormality is -½ ln(mean of exp(-2D)).
 import numpy as np
 from numpy.typing import NDArray
 
-from lvs_ros.compiling import compiled
+from lvs_ros.compiling import compiled, decay
 from lvs_ros.detectors import with_slots
 from lvs_ros.detectors.gdbn.anchors import Clusters
 from lvs_ros.detectors.gdbn.signals import Generalised, Signals
@@ -24,6 +24,9 @@ from lvs_ros.engine.observations import Flags, Floats, Ints
 DWELL_BINS = 7
 PROCESS_NOISE = 0.001
 Labels = NDArray[np.uint8]
+Pairs = NDArray[np.uint64]
+"""Two single-precision numbers in each word, since most of a step is moving them about."""
+_DWELL_BIN = np.minimum(np.log2(np.arange(256).clip(1)), DWELL_BINS - 1).astype(np.int64)
 
 
 class Particles:
@@ -31,11 +34,10 @@ class Particles:
 
     def __init__(self, clusters: Clusters, jumps: Floats, count: int) -> None:
         self._clusters = clusters
-        # The last edge lies past every draw, and is repeated to fill whole vector registers.
-        edges = jumps.reshape(-1, jumps.shape[-1]).cumsum(axis=1)[:, :-1]
-        padding = (0, 0), (0, -edges.shape[1] % 32)
-        self._edges = np.pad(edges, padding, constant_values=2).astype(np.float32)
-        self._belief = np.zeros((0, 2 * len(clusters.noise) + 2, count))
+        self._jumps = alias_table(jumps.reshape(-1, jumps.shape[-1]))
+        rates = np.stack([clusters.rate, clusters.rate_variance], axis=-1).astype(np.float32)
+        self._rates = rates.view(np.uint64)[..., 0]
+        self._belief = np.zeros((0, len(clusters.noise) + 1, count), np.uint64)
         self._stream = np.zeros(0, np.uint64)
 
     def step(
@@ -57,10 +59,9 @@ class Particles:
         abnormality, predicted = np.full(rows, np.nan), np.full(signal.value.shape, np.nan)
         drawn = np.zeros((rows, count), np.uint8) if given is None else given.copy()
         _filter(
-            self._edges,
+            *self._jumps,
             given is not None,
-            self._clusters.rate,
-            self._clusters.rate_variance,
+            self._rates,
             self._clusters.noise,
             self._clusters.compare(signal),
             signal.value,
@@ -71,8 +72,6 @@ class Particles:
             seeds,
             self._belief,
             self._stream,
-            np.empty((5, count)),
-            np.empty(count + 1, np.uint32),
             abnormality,
             predicted,
             drawn,
@@ -80,12 +79,24 @@ class Particles:
         return abnormality, predicted, drawn
 
 
+def alias_table(probabilities: Floats) -> tuple[Floats, Labels]:
+    """Walker's table for each row: pick a column m evenly; keep it, or else take its alias."""
+    keep, rows = probabilities * probabilities.shape[1], np.arange(len(probabilities))
+    alias, unsettled = np.zeros(keep.shape, np.uint8), np.ones(keep.shape, bool)
+    for _ in range(keep.shape[1]):
+        poor = np.where(unsettled, keep, np.inf).argmin(axis=1)
+        rich = np.where(unsettled, keep, -np.inf).argmax(axis=1)
+        alias[rows, poor], unsettled[rows, poor] = rich, False
+        keep[rows, rich] -= 1 - keep[rows, poor]
+    return keep, alias
+
+
 @compiled
 def _filter(
-    edges: NDArray[np.float32],
+    keep: Floats,
+    alias: Labels,
     coupled: bool,
-    rate: Floats,
-    rate_variance: Floats,
+    rates: Pairs,
     noise: Floats,
     anchors: Floats,
     values: Floats,
@@ -94,108 +105,112 @@ def _filter(
     measured: Flags,
     continues: Flags,
     seeds: NDArray[np.uint64],
-    beliefs: Floats,
+    beliefs: Pairs,
     streams: NDArray[np.uint64],
-    work: Floats,
-    ancestor: NDArray[np.uint32],
     abnormality: Floats,
     predicted: Floats,
     drawn: Labels,
 ) -> None:
-    """A vehicle's belief has rows x and P for each axis, then the cluster and its dwell time τ."""
-    clusters, particles = rate.shape[1], drawn.shape[1]
-    misfit, overlap, peak, first, second = work[0], work[1], work[2], work[3], work[4]
+    """`rates` pairs U with V. A belief pairs x with P on each axis, and ends in 256τ + cluster."""
+    (width, clusters), particles = rates.shape, drawn.shape[1]
+    updated = np.empty((width + 1, particles), np.uint64)
+    control, ancestor = np.empty(particles, np.uint64), np.empty(particles + 1, np.uint32)
+    misfit, overlap, peak = np.empty(particles), np.empty(particles), np.empty(particles)
+    work = np.empty(particles)
     for row in range(len(slot)):
+        held = slot[row]
         if seeds[row]:
-            streams[slot[row]] = seeds[row]
+            streams[held] = seeds[row]
         if not measured[row]:
             continue
-        belief, cluster, counter = beliefs[slot[row]], drawn[row], streams[slot[row]]
-        streams[slot[row]] = counter + np.uint64(particles + 1)
+        counter, starts = streams[held], not (coupled or continues[row])
+        streams[held] = counter + np.uint64(particles + 1)
 
         # Jump (equations 2 and 7).
         for p in range(particles):
-            if coupled:
-                cluster[p] = _pick(edges, np.int64(cluster[p]), _uniform(counter, p))
-            elif continues[row]:
-                last, dwell, level = np.int64(belief[-2, p]), belief[-1, p], 0
-                for power in range(1, DWELL_BINS):
-                    level += dwell >= 1 << power
-                cluster[p] = _pick(edges, level * clusters + last, _uniform(counter, p))
-                belief[-2, p], belief[-1, p] = cluster[p], dwell + 1 if cluster[p] == last else 1
-            else:
-                cluster[p] = p % clusters
-                belief[-2, p], belief[-1, p] = cluster[p], 1
-            m = cluster[p]
-            misfit[p], overlap[p], peak[p] = (
-                anchors[row, 0, m],
-                anchors[row, 1, m],
-                anchors[row, 2, m],
-            )
+            work[p] = _uniform(counter, p) * clusters
+        for p in range(particles):
+            state = np.uint32(beliefs[held, width, p])
+            last, dwell = np.uint8(state), np.uint8(state >> 8)
+            source = np.uint32(drawn[row, p] if coupled else _DWELL_BIN[dwell] * clusters + last)
+            column = np.uint8(work[p])
+            other = alias[source, column]
+            m = column if work[p] - column < keep[source, column] else other
+            if starts:
+                m = np.uint8(p * clusters // particles)
+            stayed = min(int(np.int64(dwell)) + 1, 255) if m == last and not starts else 1
+            drawn[row, p], updated[width, p] = m, stayed * 256 + m
+            misfit[p], overlap[p] = anchors[row, 0, m], anchors[row, 1, m]
+            peak[p] = anchors[row, 2, m]
 
         # Predict (equation 3), compare and correct.
         observed = False
-        for axis in range(len(noise)):
-            value, gap_s, measurement = values[row, axis], gaps_s[row, axis], noise[axis]
-            means, variances = belief[2 * axis], belief[2 * axis + 1]
-            observed |= gap_s >= 0
-            if gap_s == 0:
+        for axis in range(width):
+            value, gap_s = np.float32(values[row, axis]), np.float32(gaps_s[row, axis])
+            measurement = np.float32(noise[axis])
+            observed |= bool(gap_s >= 0)
+            if gap_s > 0:
                 for p in range(particles):
-                    means[p], variances[p] = value, measurement
-            elif gap_s > 0:
+                    control[p] = rates[axis, drawn[row, p]]
+                total = np.float32(0)
                 for p in range(particles):
-                    first[p], second[p] = rate[axis, cluster[p]], rate_variance[axis, cluster[p]]
-                total = 0.0
-                for p in range(particles):
-                    mean = means[p] + gap_s * first[p]
-                    variance = variances[p] + gap_s * gap_s * second[p] + PROCESS_NOISE
-                    error, precision = value - mean, 1 / (variance + measurement)
+                    mean, variance = _unpack(beliefs[held, axis, p])
+                    rate, spread = _unpack(control[p])
+                    mean += gap_s * rate
+                    variance += gap_s * gap_s * spread + np.float32(PROCESS_NOISE)
+                    error, precision = value - mean, np.float32(1) / (variance + measurement)
                     gain = variance * precision
                     misfit[p] += error * error * precision
-                    overlap[p] *= 4 * gain * measurement * precision
+                    overlap[p] *= np.float32(4) * gain * measurement * precision
                     peak[p] *= measurement * precision
-                    means[p], variances[p] = mean + gain * error, gain * measurement
+                    updated[axis, p] = _pack(mean + gain * error, gain * measurement)
                     total += mean
                 predicted[row, axis] = total / particles
-        if not observed:
-            continue
+            else:
+                anew = _pack(value, measurement)
+                for p in range(particles):
+                    updated[axis, p] = anew if gap_s == 0 else beliefs[held, axis, p]
 
         # Weigh, and measure the abnormality (equations 9 and 10).
         least, coefficient, weight = np.inf, 0.0, 0.0
         for p in range(particles):
             least = misfit[p] if misfit[p] < least else least
         for p in range(particles):
-            closeness = np.exp((least - misfit[p]) / 2)
+            closeness = decay((misfit[p] - least) / 2)
             coefficient += closeness * np.sqrt(overlap[p])
-            weight += closeness * np.sqrt(peak[p])
-            first[p], ancestor[p] = weight, 0
-        abnormality[row] = least / 4 - np.log(coefficient / particles) / 2
+            work[p] = closeness * np.sqrt(peak[p])
+            weight += work[p]
+            ancestor[p] = 0
+        if observed:
+            abnormality[row] = least / 4 - np.log(coefficient / particles) / 2
 
-        # Resample systematically: particle n descends from the first whose running weight exceeds
-        # (n + offset) / L. Counting those that do not finds it without a search.
-        offset = _uniform(counter, particles)
+        # Resample systematically: particle n descends from the first whose running weight, times
+        # L and plus one random offset, reaches n + 1. Marking each run's start needs no search.
+        passed, scale = _uniform(counter, particles), particles / weight
         for p in range(particles - 1):
-            passed = np.ceil(first[p] / weight * particles - offset)
-            ancestor[np.uint32(passed if passed < particles else particles)] += 1
-        for p in range(1, particles):
-            ancestor[p] += ancestor[p - 1]
-        for part in range(len(belief)):
+            passed += work[p] * scale
+            ancestor[np.uint32(passed if passed < particles else particles)] = p + 1
+        latest = np.uint32(0)
+        for p in range(particles):
+            latest = max(latest, ancestor[p])
+            ancestor[p] = latest
+        for axis in range(width + 1):
             for p in range(particles):
-                first[p] = belief[part, ancestor[p]]
+                beliefs[held, axis, p] = updated[axis, ancestor[p]]
+        if starts:
             for p in range(particles):
-                belief[part, p] = first[p]
-        if not (coupled or continues[row]):
-            for p in range(particles):
-                cluster[p] = belief[-2, p]
+                drawn[row, p] = np.uint8(beliefs[held, width, p])
 
 
 @compiled
-def _pick(edges: NDArray[np.float32], row: np.int64, uniform: float) -> int:
-    """Draw from one cumulative row."""
-    below = np.int32(0)
-    for m in range(edges.shape[1]):
-        below = np.int32(below + (edges[row, m] <= np.float32(uniform)))
-    return int(below)
+def _pack(first: np.float32, second: np.float32) -> np.uint64:
+    low, high = np.float32(first).view(np.uint32), np.float32(second).view(np.uint32)
+    return np.uint64(high) << np.uint64(32) | np.uint64(low)
+
+
+@compiled
+def _unpack(pair: np.uint64) -> tuple[np.float32, np.float32]:
+    return np.uint32(pair).view(np.float32), np.uint32(pair >> np.uint64(32)).view(np.float32)
 
 
 @compiled

@@ -6,10 +6,12 @@ Weights are one vector, laid out as `network.initial_weights` gives them.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from lvs_ros.detectors.ml_lvs.network import HIDDEN
@@ -28,9 +30,7 @@ Examples = tuple[np.ndarray, np.ndarray]
 
 def train(weights: Floats, training: Examples, validation: Examples) -> Floats:
     """The weights that did best in validation, once six steps in a row have failed to beat them."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # so that the result is the same on any number of cores
-    try:
+    with _one_thread():
         held_out = as_tensors(validation)
         best = torch.tensor(weights, dtype=torch.float32)
         least, failures = loss(best, *held_out), 0
@@ -40,6 +40,16 @@ def train(weights: Floats, training: Examples, validation: Examples) -> Floats:
             elif (failures := failures + 1) == MAX_FAILURES:
                 break
         return best.double().numpy()
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """So that the result is the same on any number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
     finally:
         torch.set_num_threads(threads)
 
@@ -54,7 +64,8 @@ def descend(weights: Tensor, inputs: Tensor, labels: Tensor) -> Iterator[tuple[T
             inputs.split(ROWS_PER_PRODUCT, dim=1), labels.split(ROWS_PER_PRODUCT), strict=True
         ):
             answers, slopes = answers_and_jacobian(weights, part)
-            curvature += slopes @ slopes.T
+            array = slopes.numpy()  # torch has no symmetric product, which is half the work
+            curvature += torch.from_numpy(array @ array.T)
             gradient += slopes @ (wanted - answers)
         while True:
             factor, singular = torch.linalg.cholesky_ex(curvature + damping * identity)
