@@ -11,7 +11,7 @@ import subprocess
 import time
 import tty
 import zlib
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from functools import reduce
 
@@ -204,10 +204,8 @@ class GnssMouse:
         self.write(nmea_epoch(time_ns or time.time_ns(), *place_and_motion))
 
     def write(self, data):
-        try:
+        with suppress(BlockingIOError):  # as on a serial line that nobody reads
             os.write(self._master, data)
-        except BlockingIOError:
-            pass  # as on a serial line that nobody reads
 
     def stop(self):
         self._gpsd.kill()

@@ -98,7 +98,7 @@ class VehicleNode(Sender):
             return [(fix, fix.time_ns) for fix in map(fix_of, claims)]
         if isinstance(self._source, NavSatInput):
             fixes = self._source.read()
-            if fixes and self.get_clock().ros_time_is_active:
+            if fixes and self.get_parameter("use_sim_time").value:
                 return [(fix, self.get_clock().now().nanoseconds) for fix, _ in fixes]
             return fixes
         try:

@@ -30,6 +30,7 @@ class CsvReader:
         required: The columns that must be there, under their names in a table.
         renamed: The file's own heading of a column, where it differs.
         notes: Receives what was skipped or lost.
+        time_unit: Of times that are plain numbers: "s", "ms", "us" or "ns".
     """
 
     def __init__(
@@ -39,7 +40,9 @@ class CsvReader:
         required: Collection[str],
         renamed: Mapping[str, str] | None = None,
         notes: list[str] | None = None,
+        time_unit: str = "s",
     ) -> None:
+        self._exponent = {"s": "", "ms": "e-3", "us": "e-6", "ns": "e-9"}[time_unit]
         self.path = path
         self.notes = [] if notes is None else notes
         self.bytes_read = 0
@@ -165,6 +168,8 @@ class CsvReader:
         for column, place in places.items():
             field, texts = self._fields[column], cells[place::width]
             kind = self._dtype[field].kind
+            if kind == "i" and self._exponent:
+                texts = [re.sub(r"^([\d.,]+)\s*$", rf"\1{self._exponent}", text) for text in texts]
             try:
                 values[field] = {"i": read_times, "f": read_numbers, "O": read_texts}[kind](texts)
                 if column == "time" and (empty := values[field] == NO_TIME).any():

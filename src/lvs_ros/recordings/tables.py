@@ -33,6 +33,7 @@ def read_table(
     renamed: Mapping[str, str] | None = None,
     given: Mapping[str, str] | None = None,
     notes: list[str] | None = None,
+    time_unit: str = "s",
 ) -> Rows:
     """Any CSV file as rows of the table "claims", "rss" or "truth".
 
@@ -43,7 +44,7 @@ def read_table(
     """
     given = given or {}
     required = [column for column in REQUIRED[table] if column not in given]
-    chunks = CsvReader(path, DTYPES[table], required, renamed, notes)
+    chunks = CsvReader(path, DTYPES[table], required, renamed, notes, time_unit)
     rows = np.concatenate([np.empty(0, DTYPES[table]), *chunks])
     for column, value in given.items():
         rows[column][rows[column] == ""] = value

@@ -1,6 +1,7 @@
 """One position from a receiver, and how a NavSatFix message becomes one."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,18 @@ class Fix:
     @property
     def has_position(self) -> bool:
         return is_position(self.latitude, self.longitude)
+
+
+@dataclass(frozen=True)
+class Track:
+    """What a file holds."""
+
+    fixes: list[Fix]
+    """One for each moment with a valid position, in the file's order."""
+    dated: bool
+    """If not, times count from 1970-01-01, as if it began on that day."""
+    drops: Counter[str]
+    notes: list[str]
 
 
 def is_position(latitude: float, longitude: float) -> bool:

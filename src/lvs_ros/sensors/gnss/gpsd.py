@@ -2,12 +2,16 @@
 
 import json
 import math
+import re
 import socket
 import time
 from collections import Counter
+from contextlib import closing
 from datetime import datetime
 from typing import Any
 
+from lvs_ros.errors import InputError
+from lvs_ros.progress import Progress, silent
 from lvs_ros.sensors.gnss.fix import Fix, is_position
 from lvs_ros.sensors.health import SourceDown
 
@@ -128,3 +132,28 @@ class Gpsd:
             raise ConnectionError("it closed the connection")
         self._heard_s = time.monotonic()
         return data
+
+
+def listen(address: str, duration_s: float, progress: Progress = silent) -> list[tuple[Fix, int]]:
+    """The fixes of that long, each with its arrival time. Raises `SourceDown` if none came."""
+    if not re.match(ADDRESS_PATTERN, address):
+        raise InputError(
+            f"gpsd's address is host:port, such as {DEFAULT_ADDRESS}, not {address!r}."
+        )
+    gpsd, start_s = Gpsd(address), time.monotonic()
+    fixes: list[tuple[Fix, int]] = []
+    with closing(gpsd):
+        while (elapsed_s := time.monotonic() - start_s) < duration_s:
+            try:
+                fixes += [(fix, time.time_ns()) for fix in gpsd.read()]
+            except SourceDown:
+                if not fixes:
+                    raise
+            progress("Listening to gpsd", elapsed_s / duration_s)
+            time.sleep(0.02)
+    if not fixes:
+        raise SourceDown(
+            f"gpsd at {address} has no receiver. Plug it in and run: "
+            "sudo gpsdctl add /dev/ttyACM0"
+        )
+    return fixes

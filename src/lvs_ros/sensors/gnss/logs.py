@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import pyubx2
 
 from lvs_ros.errors import InputError
 from lvs_ros.progress import Progress, silent
-from lvs_ros.sensors.gnss.fix import Fix
+from lvs_ros.sensors.gnss.fix import Fix, Track
 from lvs_ros.sensors.gnss.readings import (
     DAY_NS,
     NMEA_FIELDS,
@@ -43,17 +43,7 @@ _MESSAGE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class GnssLog:
-    fixes: list[Fix]
-    """One for each moment with a valid position, in the log's order."""
-    dated: bool
-    """If not, times count from 1970-01-01, as if the log began on that day."""
-    drops: Counter[str]
-    notes: list[str]
-
-
-def read_log(path: Path, first_day: date | None = None, progress: Progress = silent) -> GnssLog:
+def read_log(path: Path, first_day: date | None = None, progress: Progress = silent) -> Track:
     """`first_day` is the UTC date of the first fix, for a log that states none."""
     notes: list[str] = []
     drops: Counter[str] = Counter()
@@ -88,7 +78,7 @@ def read_log(path: Path, first_day: date | None = None, progress: Progress = sil
         if r.has_position
     ]
     drops["no_fix"] = len(merged) - len(fixes)
-    return GnssLog(fixes, dated, +drops, notes)
+    return Track(fixes, dated, +drops, notes)
 
 
 def _readings(data: bytearray, drops: Counter[str], progress: Progress) -> Iterator[Reading | None]:

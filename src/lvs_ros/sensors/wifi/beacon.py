@@ -44,9 +44,9 @@ def address_health(site: Site, vehicle: str, interface: str) -> Health:
     if card.monitor or card.mac in own:
         return Health("address", Level.OK, f"{interface} sends from an address of {vehicle}.")
     message = (
-        f"{interface} has the MAC address {card.mac.hex(':')}, which the site file does not give to "
-        f"{vehicle}, so no RSU reports it. Add it there, or pin the address: some adapters take a "
-        "new one at each boot."
+        f"{interface} has the MAC address {card.mac.hex(':')}, which the site file does not give "
+        f"to {vehicle}, so no RSU reports it. Add it there, or pin the address: some adapters "
+        "take a new one at each boot."
     )
     return Health("address", Level.ERROR, message)
 

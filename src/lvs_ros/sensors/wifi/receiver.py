@@ -14,7 +14,7 @@ from lvs_ros.sensors.wifi.tally import Tally
 from lvs_ros.site import Site
 
 MAX_POLL_GAP_NS = 5_000_000_000
-"""After a longer gap the clock has been stepped, or the host slept. Those windows were not heard."""
+"""After a longer gap the clock has been stepped, or the host slept. Nothing was heard then."""
 INVALID_READINGS = (
     "Every signal reading is missing, 0, -128 or positive, so this RSU sends no reports. "
     "The driver does not measure dBm in this mode: use another driver or adapter."
