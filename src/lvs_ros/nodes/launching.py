@@ -1,12 +1,22 @@
 """Launch actions made from the nodes' settings, so that launch files declare nothing twice."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import yaml
+from ament_index_python.packages import get_package_share_directory
 from launch import Action, LaunchContext
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
-from launch.substitutions import LaunchConfiguration
+from launch.actions import (
+    DeclareLaunchArgument,
+    ExecuteProcess,
+    GroupAction,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    Shutdown,
+)
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 from launch_ros.substitutions import ExecutableInPackage
@@ -50,6 +60,34 @@ def node_actions(
         *(DeclareLaunchArgument(n, default_value="", description=described[n]) for n in names),
         OpaqueFunction(function=start),
     ]
+
+
+def on_board_actions(
+    executable: str, kind: type[Settings], site_topic: str, inputs: Mapping[str, str]
+) -> list[Action]:
+    """`node_actions` for a node in a vehicle's namespace that shares one topic with its site.
+
+    Adds `site_namespace`, and `<topic>_topic` for each of the described `inputs`.
+    """
+    shared = PathJoinSubstitution(["/", LaunchConfiguration("site_namespace"), site_topic])
+    own = [(topic, LaunchConfiguration(f"{topic}_topic")) for topic in inputs]
+    return [
+        DeclareLaunchArgument(
+            "site_namespace", default_value="/", description="The center's namespace."
+        ),
+        *(
+            DeclareLaunchArgument(f"{topic}_topic", default_value=topic, description=text)
+            for topic, text in inputs.items()
+        ),
+        *node_actions(executable, kind, remappings=[(site_topic, shared), *own]),
+    ]
+
+
+def included(file: str, package: str = "lvs_ros", **arguments: Any) -> Action:
+    """Another launch file. It sees our arguments, and its own defaults stay inside it."""
+    path = Path(get_package_share_directory(package), "launch", file)
+    source = PythonLaunchDescriptionSource(str(path))
+    return GroupAction([IncludeLaunchDescription(source, launch_arguments=arguments.items())])
 
 
 def lvs_process(*arguments: str, options: Sequence[str] = (), last: bool = False) -> Action:
