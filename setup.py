@@ -96,6 +96,7 @@ setup(
             "pandas-stubs",
             "pytest",
             "ruff",
+            "selenium",
             "types-PyYAML",
         ],
         "benchmark": ["stonesoup", "torch-levenberg-marquardt"],
