@@ -12,6 +12,7 @@ from ros_support import values
 from verdict_samples import signed, window
 
 from lvs_ros.errors import InputError
+from lvs_ros.resources import share_folder
 from lvs_ros.security import Signer, issue, node_keys, revoke
 
 pytest.importorskip("rclpy")
@@ -296,3 +297,11 @@ def test_it_imports_nothing_too_heavy_for_a_raspberry_pi():
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "lvs_ros.gate" in loaded
     assert not loaded & {"torch", "numba", "pandas", "scipy"}
+
+
+@pytest.mark.parametrize(("example", "hold_s"), [("autoware", math.inf), ("nav2_gps", 30)])
+def test_the_example_parameter_files_start_a_gate(bench, example, hold_s):
+    options = bench.ros.options(namespace="/sensing/gnss", keys=bench.keys)
+    options["cli_args"][1:1] = ["--params-file", str(share_folder() / f"config/{example}.yaml")]
+    gate = bench.ros.adopt(GnssGate(**options))
+    assert gate.get_parameter("max_hold_s").value == hold_s

@@ -78,6 +78,6 @@ def test_on_a_terminal_it_draws_a_screen_and_gives_the_cursor_back(ros):
 
 def test_a_bad_namespace_is_named(ros):
     monitor = ros.lvs("monitor", "--namespace", "site one")
-    assert ros.finish(monitor) == 1
-    assert "site one" in ros.log(monitor)
+    assert ros.finish(monitor) == 2
+    assert "--namespace" in ros.log(monitor)
     assert "Traceback" not in ros.log(monitor)

@@ -35,6 +35,8 @@ def draw(board: Board, title: str, width: int, height: int) -> list[Text]:
     lines = (top + gap + _vehicles(board, room, width) + bottom)[:height]
     for line in lines:
         line.truncate(width, overflow="ellipsis")
+    for line in lines[1:] if board.silent_s else []:
+        line.stylize("not bold bright_black")  # an old `verified` must not look like a live one
     return lines
 
 

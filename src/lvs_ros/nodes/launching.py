@@ -1,11 +1,9 @@
 """Launch actions made from the nodes' settings, so that launch files declare nothing twice."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import yaml
-from ament_index_python.packages import get_package_share_directory
 from launch import Action, LaunchContext
 from launch.actions import (
     DeclareLaunchArgument,
@@ -19,7 +17,7 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
-from launch_ros.substitutions import ExecutableInPackage
+from launch_ros.substitutions import ExecutableInPackage, FindPackageShare
 
 from lvs_ros.nodes.parameters import parameter_fields
 from lvs_ros.settings import Settings
@@ -85,8 +83,8 @@ def on_board_actions(
 
 def included(file: str, package: str = "lvs_ros", **arguments: Any) -> Action:
     """Another launch file. It sees our arguments, and its own defaults stay inside it."""
-    path = Path(get_package_share_directory(package), "launch", file)
-    source = PythonLaunchDescriptionSource(str(path))
+    path = PathJoinSubstitution([FindPackageShare(package), "launch", file])
+    source = PythonLaunchDescriptionSource(path)
     return GroupAction([IncludeLaunchDescription(source, launch_arguments=arguments.items())])
 
 

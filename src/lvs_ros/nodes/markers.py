@@ -85,7 +85,7 @@ class SiteMarkers:
         estimates_m = self._frame.to_local(
             [row.estimated_latitude for row in rows], [row.estimated_longitude for row in rows]
         )
-        claimed, estimated = (np.isfinite(m).all(axis=1) for m in (claims_m, estimates_m))
+        claimed, estimated = (np.isfinite(m.sum(axis=1)) for m in (claims_m, estimates_m))
         verdict = np.array([row.verdict for row in rows], object)
 
         for number, word in enumerate((VERIFIED, REJECTED, UNKNOWN)):
