@@ -1,12 +1,14 @@
 """Writing results so that a crash or a full disk never damages what was there."""
 
 import ctypes
+import fcntl
+import glob
 import os
 import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lvs_ros.errors import InputError
@@ -37,8 +39,16 @@ def replacing(path: Path, overwrite: bool = False) -> Iterator[Path]:
         raise InputError(f"{path} belongs to a recording. Choose another name for the output.")
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=f".{path.name[:50]}.partial-"))
+    prefix = f".{path.name[:50]}.partial-"
+    for abandoned in path.parent.glob(f"{glob.escape(prefix)}*"):  # by a writer that was killed
+        with suppress(OSError), opened(abandoned) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(abandoned)
+    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=prefix))
+    in_use = os.open(scratch, os.O_RDONLY)
     try:
+        with suppress(OSError):  # Without locks, nothing is ever taken for abandoned either.
+            fcntl.flock(in_use, fcntl.LOCK_EX)
         draft = scratch / path.name
         yield draft
         for written in [draft, *draft.rglob("*")]:
@@ -56,14 +66,23 @@ def replacing(path: Path, overwrite: bool = False) -> Iterator[Path]:
         raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+        os.close(in_use)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[int]:
+    """The descriptor of a file or folder, to lock or to sync."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    if not path.is_symlink():
+        with opened(path) as descriptor:
+            os.fsync(descriptor)
 
 
 def _exchange(draft: Path, path: Path) -> None:

@@ -12,9 +12,20 @@ NO_TIME = -1
 """What an empty time reads as."""
 MAX_TIME_S = 2**33
 """The year 2242."""
-_EMPTY = frozenset(("", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none"))
+EMPTY = frozenset(("", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none"))
 _SECONDS = re.compile(r"\+?(\d{1,30}\.?\d{0,40}|\.\d{1,40})(e[+-]?\d{1,2})?", re.I | re.A)
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.]?(\d\d?)[-/.]?(\d\d?)[T ]+(\d\d?:?\d\d.*?) ?(UTC)?", re.I)
+_CLOCK = r"[T, ]{1,2}(?P<clock>\d\d?:?\d\d[\d:.,]{0,20} ?(Z|[+-][\d:]{2,5})?) ?(UTC)?"
+_DATES = [
+    re.compile(date + _CLOCK, re.I | re.A)
+    for date in (
+        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+        r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
+        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+        r"(?P<day>\d\d?)[- ](?P<month>[a-z]{3})[a-z]{0,6}[- ](?P<year>\d{4})",
+        r"(?P<month>[a-z]{3})[a-z]{0,6} (?P<day>\d\d?),? (?P<year>\d{4})",
+    )
+]
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _FORMULA = re.compile(r"^['=+\-@\s]|\s$|;\s*[=+\-@]")
 _TIME_FORMS = "write Unix seconds or ISO 8601, as 1657039903.1 or 2022-07-05T16:51:43.1Z"
 
@@ -45,11 +56,11 @@ def _seconds(cell: str) -> int | None:
         exact = Decimal(text)
         time_ns = int(exact.scaleb(9).to_integral_value())
         # 1657039903.1 printed from a double may be 1657039903.099999905, in the wrong window.
-        whole_ms = round(time_ns, -6)
-        if 0 < abs(time_ns - whole_ms) <= 500 and Decimal(float(text)).quantize(exact) == exact:
+        whole_ms, double = round(time_ns, -6), float(text)
+        if 0 < abs(time_ns - whole_ms) <= 2e9 * math.ulp(double) and _prints_as(double, exact):
             time_ns = whole_ms
     else:
-        return NO_TIME if text.lower() in _EMPTY else None
+        return NO_TIME if text.lower() in EMPTY else None
     if time_ns >= MAX_TIME_S * 10**9:
         power = 3 if time_ns < 10**23 else 6 if time_ns < 10**26 else 9
         unit = {3: "milliseconds", 6: "microseconds", 9: "nanoseconds"}[power]
@@ -57,14 +68,20 @@ def _seconds(cell: str) -> int | None:
     return time_ns
 
 
+def _prints_as(double: float, text: Decimal) -> bool:
+    return Decimal(f"{double:.{len(text.as_tuple().digits)}g}") == text
+
+
 def _dates(cells: list[str]) -> list[int]:
     import pandas as pd
 
     texts = []
     for cell in cells:
-        if not (date := _YEAR_FIRST.fullmatch(cell.strip())):
+        if not (date := next(filter(None, (f.fullmatch(cell.strip()) for f in _DATES)), None)):
             raise BadCell(cell, f"is not a time with one meaning; {_TIME_FORMS}")
-        year, month, day, clock, _ = date.groups()
+        year, month, day, clock = date.group("year", "month", "day", "clock")
+        if month.lower() in _MONTHS:
+            month = _MONTHS.index(month.lower()) + 1
         texts.append(f"{year}-{month:0>2}-{day:0>2}T{clock.upper().replace(',', '.')}")
     dates = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
     usable = np.asarray((dates.year >= 1970) & (dates.year < 2242))
@@ -85,7 +102,7 @@ def read_numbers(cells: list[str]) -> NDArray[np.float64]:
 def _number(cell: str) -> float:
     text = _plain_number(cell)
     try:
-        return math.nan if text.lower() in _EMPTY else float(text)
+        return math.nan if text.lower() in EMPTY else float(text)
     except ValueError:
         raise BadCell(cell, "is not a plain number; leave out units and digit grouping") from None
 

@@ -17,6 +17,7 @@ IN_RANGE_M = 10_000.0
 """Some traffic must come this close to each RSU that hears any."""
 _SAMPLE = 2000
 _MAX_IDS = 10_000
+_SPREADSHEET_DAYS = (40_000, 55_000)  # 2009 to 2050
 
 
 class Checks:
@@ -92,6 +93,13 @@ class Checks:
                 )
             elif counts[f"{table} off Earth"] > counts[table] / 2:
                 faults.append(f"latitude and longitude in the {table} are not in decimal degrees.")
+        for table, (first_ns, last_ns) in self._span_ns.items():
+            first, last = first_ns / 1e9, last_ns / 1e9
+            if _SPREADSHEET_DAYS[0] < first < last < min(first + 30, _SPREADSHEET_DAYS[1]):
+                faults.append(
+                    f"times in the {table}, such as {first}, look like a spreadsheet's days. "
+                    "Convert them to Unix seconds: (days - 25569) * 86400."
+                )
         if counts["positive"] > counts["readings"] / 2:
             faults.append(
                 "rss_dbm is positive. Received power in dBm is negative, such as -60: restore the "

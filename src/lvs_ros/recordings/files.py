@@ -70,7 +70,8 @@ class _Source:
         if site is None and self._bag:
             site = self._bag.site(progress)
         if site is None:
-            raise InputError(f"{path} carries no site. Name a site file with --site.")
+            signed = "signed " if keys else ""
+            raise InputError(f"{path} carries no {signed}site. Name a site file with --site.")
         self.site = site if isinstance(site, Site) else load_site(site)
 
     def chunks(self, honest: bool = False) -> Iterator[tuple[str, Rows]]:
@@ -94,13 +95,14 @@ def is_bag(path: Path) -> bool:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     files = list(path.iterdir()) if path.is_dir() else [path]
-    kinds = {file.suffix.lower() == ".csv" for file in files if is_recording_file(file)}
-    if not kinds or (path.is_file() and True in kinds):
+    names = {file.name.lower() for file in files if is_recording_file(file)} - {"truth.csv"}
+    tables = not names.isdisjoint(("claims.csv", "rss.csv"))
+    if not names or (path.is_file() and tables):
         raise InputError(
             f"{path} is not a recording. Name a bag (its folder, or an .mcap or .db3 file), or "
             "the folder that holds claims.csv and rss.csv."
         )
-    return True not in kinds
+    return not tables
 
 
 def read_recording(

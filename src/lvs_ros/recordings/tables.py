@@ -8,6 +8,7 @@ import numpy as np
 from lvs_ros.engine.traffic import CLAIM, RSS, Rows
 from lvs_ros.errors import InputError
 from lvs_ros.progress import Progress
+from lvs_ros.recordings.cells import EMPTY
 from lvs_ros.recordings.csv_reader import CsvReader
 from lvs_ros.recordings.csv_writer import TIME_COLUMNS, write_csv
 from lvs_ros.recordings.recording import TRUTH, Recording
@@ -65,12 +66,20 @@ def read_tables(
     for table, reader in readers.items():
         for rows in reader:
             if table == "rss":
+                _clear_placeholders(rows)
                 _respell(rows, "rsu", site.rsu_ids, reader.path)
             elif table == "truth":
                 rows["attack"][rows["attack"] == ""] = "none"
                 _respell(rows, "attack", ATTACKS, reader.path)
             progress("Reading tables", sum(r.bytes_read for r in readers.values()) / size)
             yield table, rows
+
+
+def _clear_placeholders(rss: Rows) -> None:
+    """R and others write NA for no vehicle. A vehicle that is called NA has a measurement."""
+    unmeasured = np.flatnonzero(np.isnan(rss["rss_dbm"]) & np.isnan(rss["frames_lost"]))
+    placeholder = [name.lower() in EMPTY for name in rss["vehicle"][unmeasured]]
+    rss["vehicle"][unmeasured[np.array(placeholder, bool)]] = ""
 
 
 def _respell(rows: Rows, column: str, allowed: tuple[str, ...], path: Path) -> None:

@@ -1,7 +1,6 @@
 """Issues and revokes keys in one folder, which stays with the site's operator."""
 
 import fcntl
-import os
 import secrets
 import time
 from collections.abc import Iterable, Iterator
@@ -12,6 +11,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from lvs_ros.errors import InputError
+from lvs_ros.outputs import opened
 from lvs_ros.security.keys import KEY_BYTES, REGISTER, ROLES, Keys, Sender, key_path, load_keys
 
 LISTENS_TO = {"center": ROLES, "vehicle": ("center",), "rsu": ()}
@@ -99,9 +99,6 @@ def _distribute(folder: Path, senders: list[Sender]) -> list[Path]:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    with opened(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
-    finally:
-        os.close(descriptor)

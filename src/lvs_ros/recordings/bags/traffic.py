@@ -21,9 +21,8 @@ from lvs_ros.security import Checker, load_keys
 from lvs_ros.settings import parse_settings
 from lvs_ros.site import Site
 
-_CLAIM, _REPORT, _SITE, _TRUTH = _TYPES = [
-    TOPIC_TYPES[topic] for topic in (CLAIMS_TOPIC, RSS_TOPIC, SITE_TOPIC, TRUTH_TOPIC)
-]
+_TOPICS = {TOPIC_TYPES[name]: name for name in (CLAIMS_TOPIC, RSS_TOPIC, SITE_TOPIC, TRUTH_TOPIC)}
+_CLAIM, _REPORT, _SITE, _TRUTH = _TOPICS
 _BYTES_PER_CHUNK = 2**21
 
 Event = tuple[int, str, bytes]
@@ -42,8 +41,8 @@ class BagTraffic:
         self._malformed = 0
 
     def _wanted(self, topic: str, type_name: str) -> bool:
-        return type_name in _TYPES and (
-            self._prefix is None or f"/{topic.lstrip('/')}".startswith(f"{self._prefix}lvs/")
+        return type_name in _TOPICS and (
+            self._prefix is None or topic == self._prefix + _TOPICS[type_name]
         )
 
     def _messages(self, bag: BagReader, progress: Progress) -> Iterator[tuple[str, int, bytes]]:

@@ -71,7 +71,7 @@ class BagWriter:
         try:
             connection = self._connections.get((topic, type_name))
             self._bag.write(connection or self._connect(topic, type_name), log_ns, raw)
-        except sqlite3.OperationalError:
+        except (OSError, sqlite3.OperationalError):
             with self._disk_errors():
                 raise
         self.count += 1
@@ -103,5 +103,5 @@ class BagWriter:
     def _disk_errors(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.OperationalError as error:
+        except (OSError, sqlite3.OperationalError) as error:
             raise OSError(f"Cannot write {self.path}: {error}") from error

@@ -1,0 +1,71 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from recording_samples import SITE, disk_full_after
+
+from lvs_ros import outputs
+from lvs_ros.engine.model import Model
+from lvs_ros.outputs import replacing
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_no_litter(tmp_path):
+    (path := tmp_path / "out").write_text("old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as draft:
+        draft.write_text("new")
+        raise KeyboardInterrupt
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_two_writers_leave_each_others_drafts_alone(tmp_path):
+    with replacing(tmp_path / "out") as slow:
+        slow.write_text("slow")
+        with replacing(tmp_path / "out") as quick:
+            quick.write_text("quick")
+    assert (tmp_path / "out").read_text() == "slow"
+
+
+def test_a_private_file_stays_private(tmp_path):
+    (path := tmp_path / "out").touch(0o600)
+    with replacing(path) as draft:
+        draft.write_text("new")
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with replacing(pipe) as draft:
+        assert draft == pipe
+    assert pipe.is_fifo()
+
+
+def test_a_folder_is_replaced_where_the_file_system_cannot_swap(tmp_path, monkeypatch):
+    monkeypatch.setattr(outputs, "_RENAME_EXCHANGE", 1 << 20)  # A flag that none supports.
+    (tmp_path / "run" / "old").mkdir(parents=True)
+    with replacing(tmp_path / "run", overwrite=True) as draft:
+        (draft / "new").mkdir(parents=True)
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["new", "run"]
+
+
+def test_a_full_disk_leaves_the_old_model(tmp_path):
+    (path := tmp_path / "site.lvs").write_text("old")
+    weights = np.random.default_rng(0).random(100_000)
+    with disk_full_after(50_000), pytest.raises(OSError, match=r"site\.lvs"):
+        Model(SITE, {"lrt": {"weights": weights}}).save(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_kill_during_train_leaves_the_old_model(tmp_path):
+    (path := tmp_path / "site.lvs").write_text("old")
+    recording = Path(__file__).parent / "fixtures" / "format_1" / "tables"
+    killed_while_saving = (
+        "import os, numpy; from lvs_ros.cli.main import main;"
+        "numpy.save = lambda *_, **__: os.kill(os.getpid(), 9); main()"
+    )
+    command = [sys.executable, "-c", killed_while_saving, "train", recording, "--out", path]
+    assert subprocess.run(command).returncode == -signal.SIGKILL
+    assert path.read_text() == "old"
