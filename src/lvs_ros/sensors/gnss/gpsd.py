@@ -153,7 +153,6 @@ def listen(address: str, duration_s: float, progress: Progress = silent) -> list
             time.sleep(0.02)
     if not fixes:
         raise SourceDown(
-            f"gpsd at {address} has no receiver. Plug it in and run: "
-            "sudo gpsdctl add /dev/ttyACM0"
+            f"gpsd at {address} has no receiver. Plug it in and run: sudo gpsdctl add /dev/ttyACM0"
         )
     return fixes

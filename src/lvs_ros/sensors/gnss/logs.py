@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,10 @@ def read_log(path: Path, first_day: date | None = None, progress: Progress = sil
         data += chunk
         if len(data) > MAX_LOG_BYTES:
             raise InputError(f"{path} is over {MAX_LOG_BYTES >> 30} GiB; split it.")
-    epochs = _epochs(_readings(data, drops, lambda _, done: progress(f"Reading {path.name}", done)))
+    found = _readings(data, drops, lambda _, done: progress(f"Reading {path.name}", done))
+    readings = list(filter(None, found))
+    last_kind = _last_kind(readings)
+    epochs = _epochs(readings, last_kind)
     if not epochs:
         raise InputError(
             f"{path} is not a capture or a bag, and holds no NMEA or UBX message with a time of "
@@ -71,11 +75,11 @@ def read_log(path: Path, first_day: date | None = None, progress: Progress = sil
         # From here on a reading's time of day holds the whole time, rounded to a millisecond.
         epoch.time_of_day_ns = (time_ns + 500_000) // 10**6 * 10**6
         key = _tick(time_ns)
-        merged[key] = _merge(merged[key], epoch) if key in merged else epoch
+        merged[key] = _merge(merged[key], epoch, last_kind) if key in merged else epoch
     fixes = [
         Fix(r.time_of_day_ns, r.latitude, r.longitude, r.speed_mps, r.heading_deg, r.accuracy_m)
         for r in merged.values()
-        if r.has_position
+        if r.has_position and 0 <= r.time_of_day_ns < 2**63
     ]
     drops["no_fix"] = len(merged) - len(fixes)
     return Track(fixes, dated, +drops, notes)
@@ -118,21 +122,32 @@ def _tick(time_ns: int) -> int:
     return (time_ns + _EPOCH_NS // 2) // _EPOCH_NS
 
 
-def _epochs(readings: Iterator[Reading | None]) -> list[Reading]:
+def _last_kind(readings: list[Reading]) -> bytes:
+    """The sentence that ends the receiver's cycle, as its first epochs show."""
+    fixes = islice((reading for reading in readings if reading.has_position), 30)
+    ends = Counter(a.kind for a, b in pairwise(fixes) if a.time_of_day_ns != b.time_of_day_ns)
+    return max(ends, key=ends.__getitem__, default=b"")
+
+
+def _epochs(readings: list[Reading], last_kind: bytes) -> list[Reading]:
     """Neighbours with the same time of day, joined."""
     epochs: list[Reading] = []
-    for reading in filter(None, readings):
+    for reading in readings:
         if epochs and _tick(epochs[-1].time_of_day_ns) == _tick(reading.time_of_day_ns):
-            epochs[-1] = _merge(epochs[-1], reading)
+            epochs[-1] = _merge(epochs[-1], reading, last_kind)
         else:
             epochs.append(reading)
     return epochs
 
 
-def _merge(earlier: Reading, later: Reading) -> Reading:
-    """The finer position, or else the later one, with what only the other knows."""
-    finer = later.has_position and later.resolution_m <= earlier.resolution_m
-    best, other = (later, earlier) if finer else (earlier, later)
+def _merge(earlier: Reading, later: Reading, last_kind: bytes) -> Reading:
+    """One position, with what only the other reading knows.
+
+    Sentences of one epoch may disagree. The finest wins, and of equals, as in gpsd, the last.
+    """
+    best, other = sorted(
+        (later, earlier), key=lambda r: (not r.has_position, r.resolution_m, r.kind != last_kind)
+    )
     gaps = {
         name: getattr(other, name)
         for name in ("speed_mps", "heading_deg", "accuracy_m")
@@ -144,14 +159,13 @@ def _merge(earlier: Reading, later: Reading) -> Reading:
 def _days(epochs: list[Reading]) -> list[int] | None:
     """The day of each epoch, carried across midnights from the nearest that states one.
 
-    A receiver without a fix often states a date that it made up, so those count last.
+    A receiver without a fix often states a date that it made up, so dates before the first
+    fix never count, and other dates without a fix only if there is nothing better.
     """
     anchors = [e.day if e.has_position else None for e in epochs]
     if all(day is None for day in anchors):
-        fixed = [number for number, epoch in enumerate(epochs) if epoch.has_position]
-        anchors = [e.day if fixed and n > fixed[0] else None for n, e in enumerate(epochs)]
-    if all(day is None for day in anchors):
-        anchors = [e.day for e in epochs]
+        first = next((number for number, e in enumerate(epochs) if e.has_position), 0)
+        anchors = [e.day if number >= first else None for number, e in enumerate(epochs)]
     if all(day is None for day in anchors):
         return None
     clocks = [epoch.time_of_day_ns for epoch in epochs]

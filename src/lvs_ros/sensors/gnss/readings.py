@@ -53,6 +53,8 @@ class Reading:
     speed_mps: float = math.nan
     heading_deg: float = math.nan
     accuracy_m: float = math.nan
+    kind: bytes = b""
+    """The sentence that gave the position, such as b"GGA"."""
 
     @property
     def has_position(self) -> bool:
@@ -99,7 +101,7 @@ def nmea_reading(fields: list[bytes]) -> Reading | None:
     if valid and text("NS") in ("N", "S") and text("EW") in ("E", "W"):
         reading.latitude, reading.longitude = number("lat"), number("lon")
         digits = fields[fields.index(text("NS").encode()) - 1].partition(b".")[2]
-        reading.resolution_m = 1852 * 0.1 ** len(digits)
+        reading.kind, reading.resolution_m = kind, 1852 * 0.1 ** len(digits)
         if kind == b"UBX":
             reading.speed_mps, reading.heading_deg = number("SOG") / 3.6, number("COG")
             reading.accuracy_m = number("hAcc")

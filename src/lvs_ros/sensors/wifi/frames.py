@@ -18,6 +18,9 @@ _CRC_RESIDUE = 0x2144DF1C
 """The CRC-32 of any message followed by its own CRC-32."""
 _CONTROL_WITH_SENDER = (2, 3, 4, 5, 8, 9, 10, 11, 15)
 """Trigger, TACK, report poll, NDP announcement, block ack and its request, PS-Poll, RTS, CF-Ack."""
+_WRAPPER, _EXTENSION = 0x74, 0x64
+"""First bytes of a control frame that carries another, and of the control frames of 802.11ad."""
+_EXTENSIONS_WITH_SENDER = (2, 3, 4, 5, 7, 8, 9, 10)
 
 
 class Frame(NamedTuple):
@@ -82,7 +85,11 @@ class FrameDecoder:
             content = content[:-4]
         shortest = _SHORTEST[content[0]]
         if not shortest:
-            return self._drop("no_transmitter")
+            if content[0] == _WRAPPER and len(content) > 10 and _SHORTEST[content[10]] == 16:
+                content = content[10:12] + content[2:10] + content[16:]
+            elif content[0] != _EXTENSION or content[1] & 0x0F not in _EXTENSIONS_WITH_SENDER:
+                return self._drop("no_transmitter")
+            shortest = 16
         if len(content) < shortest:
             return self._drop("malformed")
         return Frame(
