@@ -24,6 +24,7 @@ COMMANDS = {
     "verify": "verify",
     "inject": "inject",
     "evaluate": "evaluate",
+    "reproduce": "reproduce",
     "play": "play",
     "record": "record",
     "monitor": "monitor",

@@ -17,6 +17,8 @@ SitePath = Annotated[
     typer.Option(help="A site file, in place of the recording's own.", exists=True, dir_okay=False),
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.", min=0)]
+Workers = Annotated[int | None, typer.Option(help="Processes; else one per core.", min=1)]
+Cluster = Annotated[str | None, typer.Option(help="A Dask scheduler's address.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing recording.")]
 
 
