@@ -24,7 +24,7 @@ foreach(pkg ${deps} service_msgs)
   endif()
 endforeach()
 
-file(GLOB interfaces RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg)
+file(GLOB interfaces RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${deps})
 
 function(install_launcher template module path)
@@ -54,7 +54,7 @@ endforeach()
 
 if(NOT LVS_PIP_BUILD)
   # Not ament_python_install_package(): rosidl already called it for this name. Our modules go
-  # beside the generated msg/. rosidl owns __init__.py, so ours must hold no API.
+  # beside the generated ones. rosidl owns __init__.py, so ours must hold no API.
   ament_get_python_install_dir(python_dir)
   file(GLOB_RECURSE modules RELATIVE "${PROJECT_SOURCE_DIR}/src" CONFIGURE_DEPENDS src/lvs_ros/*)
   list(FILTER modules EXCLUDE REGEX "__pycache__|^lvs_ros/__init__.py$")

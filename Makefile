@@ -40,7 +40,7 @@ clean:
 	touch $@
 
 .venv/installed: .venv/created setup.py pyproject.toml CMakeLists.txt package.xml \
-		$(wildcard requirements*.txt) $(shell find msg launch config -type f ! -name '*.pyc')
+		$(wildcard requirements*.txt) $(shell find msg srv launch config -type f ! -name '*.pyc')
 	@echo "Installing into .venv and compiling the messages. This takes a few minutes."
 	$(BIN)/pip install --quiet --editable ".[ros,center,dev]"
 	touch $@

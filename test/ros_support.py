@@ -21,7 +21,7 @@ from lvs_ros.nodes.processes import Processes, loopback_environment, node_comman
 os.environ.update(loopback_environment(), ROS_PYTHON_CHECK_FIELDS="1")
 os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)
 
-PATIENCE_S = 90
+PATIENCE_S = float(os.environ.get("LVS_TEST_PATIENCE_S", 120))
 """Long enough for a busy machine. A passing test never waits this long."""
 
 

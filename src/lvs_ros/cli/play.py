@@ -35,14 +35,14 @@ def command(
         player = Player(namespace=namespace)
         warn("Waiting for a processing_center with use_sim_time:=true")
         end_s = time.monotonic() + wait
-        if not spin(player, until=lambda: bool(player.centers()) or time.monotonic() >= end_s):
+        if not spin(player, until=lambda: player.center_is_ready() or time.monotonic() >= end_s):
             raise typer.Abort
-        if not player.centers():
+        if not player.center_is_ready():
             warn("Found none; playing anyway.")
         with progress_bar() as progress:
             player.play(playlist.events(progress), playlist.site, rate)
             while loop:
                 player.play(playlist.events(progress), playlist.site, rate)
-        player.follow_centers()
-        spin(player, until=player.judged)
-        say(f"Played {player.sent:,} messages.")
+    say(f"Played {player.played:,} messages.")
+    if player.unconfirmed:
+        raise ConnectionError("The center missed some of them, so its verdicts may differ.")

@@ -16,6 +16,7 @@ from lvs_ros.messages import Message
 from lvs_ros.msg import PositionClaim, RssReport
 from lvs_ros.nodes import topics
 from lvs_ros.nodes.running import steady_timer
+from lvs_ros.srv import CatchUp
 
 MIN_CLOCK_STEP_NS = 100_000_000
 """A smaller correction of the system clock moves no vehicle by more than its GPS error."""
@@ -70,8 +71,9 @@ class ReplayInputs:
     late in a recording is late again.
     """
 
-    def __init__(self, node: Node, drops: Counter[str]) -> None:
+    def __init__(self, node: Node, drops: Counter[str], poll: Callable[[], None]) -> None:
         self._node = node
+        self._poll = poll
         self._drops = drops
         # rclpy's own subscription costs an executor round per tick, and keeps only the last.
         for subscription in list(node.subscriptions):
@@ -83,6 +85,12 @@ class ReplayInputs:
         self._held_claims: Timed = []
         self._held_reports: Timed = []
         self._now_ns = 0
+        node.create_service(CatchUp, topics.CATCH_UP, self._catch_up)
+
+    def _catch_up(self, _: object, response: Any) -> Any:
+        self._poll()
+        response.taken = self._clock.taken + self._claims.taken + self._reports.taken
+        return response
 
     def take(self) -> Iterator[Arrivals]:
         ticks = self._clock.take()  # first, so that all that came before them is in the queues
@@ -141,10 +149,12 @@ class _Lossless:
         self._subscribe = lambda qos: topics.drained_subscription(node, kind, topic, qos, raw)
         self._drain = self._subscribe(topics.reliable(topics.MAX_DEPTH))
         self._left_over: Timed = []
+        self.taken = 0
         steady_timer(node, _REMATCH_S, self._rematch)
 
     def take(self) -> Timed:
         taken, self._left_over = self._left_over + self._drain.take(), []
+        self.taken += len(taken)
         return taken
 
     def _rematch(self) -> None:
@@ -153,7 +163,7 @@ class _Lossless:
         lossy = any(o.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for o in offers)
         qos = (topics.best_effort if lossy else topics.reliable)(topics.MAX_DEPTH)
         if qos.reliability != subscription.qos_profile.reliability:
-            self._left_over = self.take()
+            self._left_over += self._drain.take()
             self._node.destroy_subscription(subscription)
             self._drain = self._subscribe(qos)
 

@@ -1,19 +1,17 @@
 """Publishes a recording's inputs and `/clock`, so that a center judges them as `lvs verify` does.
 
-Each tick goes out only after every reliable subscriber has acknowledged the messages before it.
+Each tick goes out only after the center has confirmed the messages before it. DDS's own
+acknowledgements would not do: Fast DDS asks for them every three seconds.
 """
 
 import heapq
-import math
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.duration import Duration
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.publisher import Publisher
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
@@ -28,15 +26,17 @@ from lvs_ros.recordings import files
 from lvs_ros.recordings.bags import BagReader
 from lvs_ros.recordings.bags.traffic import Event, input_events
 from lvs_ros.site import Site
+from lvs_ros.srv import CatchUp
 
 TICK_S = 0.05
 """Real time between ticks, unless a deadline comes first."""
 MAX_SILENCE_S = 1.0
 """Real time after which the rest of a silence is skipped."""
-_MAX_UNACKNOWLEDGED = 100
+_MAX_IN_FLIGHT = 100
 """More would overflow a socket's buffer, and wait for DDS to send them again."""
 _REORDER = 2000
-_PATIENCE = Duration(seconds=0.2)
+_PATIENCE_S = 30.0
+"""Time for DDS to send a lost message again several times."""
 
 
 class Playlist:
@@ -122,30 +122,33 @@ def _stamp_ns(event: Event) -> int:
 class Player(Node):
     def __init__(self, **options: Any) -> None:
         super().__init__("lvs_play", **options)
-        qos = topics.reliable(2 * _MAX_UNACKNOWLEDGED)
+        qos = topics.reliable(2 * _MAX_IN_FLIGHT)
         self._outputs = {
             topics.CLAIMS: self.create_publisher(PositionClaim, topics.CLAIMS, qos),
             topics.RSS: self.create_publisher(RssReport, topics.RSS, qos),
+            topics.CLOCK: self.create_publisher(Clock, topics.CLOCK, qos),
         }
-        self._clock_output = self.create_publisher(Clock, topics.CLOCK, qos)
-        self._unacknowledged: list[Publisher] = []
-        self._now_ns = 0
-        self._reached_ns: dict[str, int] = {}
-        self.sent = 0
+        self._center = self.create_client(CatchUp, topics.CATCH_UP)
+        self._executor = SingleThreadedExecutor(context=self.context)
+        self._taken = self._in_flight = 0
+        self.played = 0
+        self.unconfirmed = 0
+        """Messages and ticks that a center was there for, but did not receive."""
 
-    def centers(self) -> set[str]:
-        """The centers of this site that follow `/clock` and are connected to us."""
-        found = _owners(
-            self.get_publishers_info_by_topic(self.resolve_topic_name(topics.VERIFICATIONS))
-        )
-        for output in (*self._outputs.values(), self._clock_output):
+    def center_is_ready(self) -> bool:
+        """Whether a center under `use_sim_time` is connected to each of our topics."""
+        verdicts = self.resolve_topic_name(topics.VERIFICATIONS)
+        centers = _owners(self.get_publishers_info_by_topic(verdicts))
+        for output in self._outputs.values():
             listeners = self.get_subscriptions_info_by_topic(output.topic_name)
             connected = output.get_subscription_count() >= len(listeners)
-            found &= _owners(listeners) if connected else set()
-        return found
+            centers &= _owners(listeners) if connected else set()
+        return bool(centers) and self._center.service_is_ready()
 
     def play(self, events: Iterable[Event], site: Site, rate: float) -> None:
-        """Returns after the last tick. `rate` 0 is as fast as the subscribers take it."""
+        """Returns once the center has judged it all. `rate` 0 is as fast as the center goes."""
+        self._executor.add_node(self)
+        self._settle()
         due_s, before_ns = time.monotonic(), None
         for item in with_ticks(events, site, rate):
             if isinstance(item, int):
@@ -153,41 +156,40 @@ class Player(Node):
                     due_s += min((item - before_ns) / 1e9 / rate, TICK_S)
                     due_s = max(due_s, time.monotonic() - MAX_SILENCE_S)  # no rush after a stall
                     time.sleep(max(0, due_s - time.monotonic()))
-                self._tick(before_ns := item)
-            else:
-                output = self._outputs[item[1]]
-                output.publish(item[2])
-                self.sent += 1
-                self._unacknowledged.append(output)
-                if len(self._unacknowledged) >= _MAX_UNACKNOWLEDGED:
+                before_ns = item
+                if self._in_flight:
                     self._settle()
+                self._send(topics.CLOCK, Clock(clock=Time(nanoseconds=item).to_msg()))
+                self._settle()
+            else:
+                self._send(*item[1:])
+                self.played += 1
+                if self._in_flight >= _MAX_IN_FLIGHT:
+                    self._settle()
+        self._executor.remove_node(self)
 
-    def follow_centers(self) -> None:
-        """Start listening for `judged`."""
-
-        def note(array: DiagnosticArray) -> None:
-            for status in array.status[:1]:
-                self._reached_ns[status.hardware_id] = Time.from_msg(array.header.stamp).nanoseconds
-
-        self.create_subscription(DiagnosticArray, topics.DIAGNOSTICS, note, topics.reliable(100))
-
-    def judged(self) -> bool:
-        """Whether every center has published its last verdict, as its diagnostics' stamp shows."""
-        return all(self._reached_ns.get(c, -math.inf) >= self._now_ns for c in self.centers())
-
-    def _tick(self, time_ns: int) -> None:
-        self._settle()
-        self._now_ns = time_ns
-        self._clock_output.publish(Clock(clock=Time(nanoseconds=time_ns).to_msg()))
-        self._unacknowledged.append(self._clock_output)
-        self._settle()
+    def _send(self, topic: str, message: object) -> None:
+        self._outputs[topic].publish(message)
+        self._in_flight += 1
 
     def _settle(self) -> None:
-        # A subscriber that has died holds this up until DDS forgets it. Short waits let Ctrl-C in.
-        for output in set(self._unacknowledged):
-            while not output.wait_for_all_acked(_PATIENCE):
-                pass
-        self._unacknowledged.clear()
+        """Wait until the center, if there is one, has judged everything that was sent."""
+        expected, self._in_flight = self._taken + self._in_flight, 0
+        asked, give_up_s = 0, time.monotonic() + _PATIENCE_S
+        while self._center.service_is_ready():
+            answer = self._center.call_async(CatchUp.Request())
+            self._executor.spin_until_future_complete(answer, timeout_sec=1.0)
+            if not answer.done():  # busy, or gone and not yet forgotten by DDS
+                self._center.remove_pending_request(answer)
+                continue
+            self._taken = answer.result().taken
+            if self._taken >= expected:
+                return
+            if time.monotonic() > give_up_s:
+                self.unconfirmed += expected - self._taken
+                return
+            time.sleep(min(TICK_S, asked * 0.001))
+            asked += 1
 
 
 def _owners(endpoints: Iterable[Any]) -> set[str]:

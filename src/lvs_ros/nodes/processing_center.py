@@ -84,7 +84,11 @@ class ProcessingCenter(Node):
         self._attacks = self.create_publisher(Attacks, topics.ATTACKS, qos)
         self._markers = SiteMarkers(self, site)
         self._describe_site()
-        self._inputs = (ReplayInputs if self._replay else LiveInputs)(self, self._drops)
+        self._inputs = (
+            ReplayInputs(self, self._drops, self._poll)
+            if self._replay
+            else LiveInputs(self, self._drops)
+        )
         self._timer = steady_timer(self, POLL_NS / 1e9, self._poll)
         Diagnostics(self, self._statuses)
         self.get_logger().info(

@@ -19,6 +19,7 @@ CLAIMS = messages.CLAIMS_TOPIC
 VERIFICATIONS = messages.VERIFICATIONS_TOPIC
 ATTACKS = messages.ATTACKS_TOPIC
 SITE = messages.SITE_TOPIC
+CATCH_UP = "lvs/catch_up"
 # Global by ROS convention. Each status names its node, namespace included.
 DIAGNOSTICS = "/diagnostics"
 CLOCK = "/clock"

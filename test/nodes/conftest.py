@@ -1,0 +1,1 @@
+from center_support import lab  # noqa: F401 (a fixture for this folder)
