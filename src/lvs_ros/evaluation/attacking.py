@@ -51,7 +51,7 @@ def _attack_rotation(
     held_out = replace(held_out, site=honest.site) if model else held_out
     interval_s = sample_interval_s(honest)
     try:
-        trials = on_road_trials(_first(held_out, plan.episode, 2 * plan.max_claims), r_m, rng)
+        trials = on_road_trials(_first(held_out, plan.episode, 3 * plan.max_claims), r_m, rng)
         if not trials:
             part.notes.append(f"In some rotations no two held-out episodes are {r_m:g} m apart.")
         if not trials and not others:
@@ -67,7 +67,8 @@ def _attack_rotation(
 
     def run(case: str, recording: Recording) -> pd.DataFrame:
         windows = judge(recording, trained, plan.seed)
-        windows = methods.with_printed_lrt(windows, recording, trained, plan.seed)
+        if case == ON_ROAD:
+            windows = methods.with_printed_lrt(windows, recording, trained, plan.seed)
         windows = methods.with_control(windows, control, training.site)
         windows = number_episodes(windows, interval_s, np.inf)
         labels = {"case": case, "distance_m": r_m, "rotation": rotation}

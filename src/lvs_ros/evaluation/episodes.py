@@ -28,9 +28,9 @@ def number_episodes(windows: pd.DataFrame, interval_s: float, honest_s: float) -
     run = starts.cumsum()
     since_s = (time_ns - time_ns.groupby(run).transform("first")) / 1e9
     piece = (since_s // honest_s if np.isfinite(honest_s) else 0 * since_s).where(truth == NONE, 0)
-    after_attack = (starts & joined & (truth == NONE)).groupby(run).transform("first")
+    recovering = (starts & joined & (truth == NONE)).groupby(run).transform("first")
     episode = (starts | (piece.diff() != 0)).cumsum()
-    return windows.assign(run=run, episode=episode, since_s=since_s, after_attack=after_attack)
+    return windows.assign(run=run, episode=episode, since_s=since_s, recovering=recovering)
 
 
 def tabulate(windows: pd.DataFrame, site: Site, interval_s: float) -> pd.DataFrame:
@@ -52,7 +52,7 @@ def _outcomes(windows: pd.DataFrame, said: Answers) -> pd.DataFrame:
     alarm = rejected | said.attack.isin([SPOOFING, JAMMING])
     right = (rejected & (truth == SPOOFING)) | ((said.attack == JAMMING) & (truth == JAMMING))
     # An alarm that outlasts its attack is timed as a release, and is not a new false alarm.
-    held = windows["after_attack"] & alarm.groupby(windows["run"]).cummin()
+    held = windows["recovering"] & alarm.groupby(windows["run"]).cummin()
     alarm &= ~held
     counted = claimed & ~held
     onset = alarm & ~alarm.groupby(windows["run"]).shift(fill_value=False).astype(bool)
@@ -68,7 +68,7 @@ def _outcomes(windows: pd.DataFrame, said: Answers) -> pd.DataFrame:
     table["detected_after_s"] = since_s[right].groupby(episode[right]).min()
     release_s = since_s.where(~held, np.inf).groupby(windows["run"]).transform("min")
     table["released_after_s"] = (
-        release_s.where(windows["after_attack"] & (since_s == 0)).groupby(episode).first()
+        release_s.where(windows["recovering"] & (since_s == 0)).groupby(episode).first()
     )
     last = episode[claimed].drop_duplicates(keep="last")
     table["last_score"] = said.score[last.index].set_axis(last)

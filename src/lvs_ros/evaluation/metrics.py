@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtr, betaincinv
 
-from lvs_ros.engine.observations import Floats
+from lvs_ros.engine.observations import Floats, Ints
 
 CONFIDENCE = 0.95
 RESAMPLES = 400
@@ -56,12 +56,15 @@ def total_error_interval(
     parts = [fold == name for name in np.unique(fold)]
     rankings = [(_Ranking(score[part], liar[part]), member[part]) for part in parts]
 
-    def mean_error(drawn: Floats) -> float:
-        errors = np.array([ranking.total_error(drawn[members]) for ranking, members in rankings])
+    groups = member.max(initial=-1) + 1
+
+    def mean_error(drawn: Ints) -> float:
+        count = np.bincount(drawn, minlength=groups).astype(float)
+        errors = np.array([ranking.total_error(count[members]) for ranking, members in rankings])
         return float(np.nanmean(errors)) if np.isfinite(errors).any() else np.nan
 
-    groups = member.max(initial=-1) + 1
-    return Estimate(mean_error(np.ones(groups)), *_bootstrap(mean_error, groups, seed), len(score))
+    low, high = _bootstrap(lambda rows: [mean_error(row) for row in rows], groups, seed)
+    return Estimate(mean_error(np.arange(groups)), low, high, len(score))
 
 
 def proportion(happened: ArrayLike) -> Estimate:
@@ -89,7 +92,7 @@ def ratio(top: ArrayLike, bottom: ArrayLike, seed: int = 0, share: bool = False)
         return proportion(np.full(len(top), value))
     if value == 0:
         return Estimate(0.0, 0.0, float(-np.log(_TAILS[0]) / bottom.sum()), len(top))
-    low, high = _bootstrap(lambda n: float((n * top).sum() / (n * bottom).sum()), len(top), seed)
+    low, high = _bootstrap(lambda rows: top[rows].sum(1) / bottom[rows].sum(1), len(top), seed)
     return Estimate(value, low, high, len(top))
 
 
@@ -103,15 +106,17 @@ def median(values: ArrayLike) -> Estimate:
     return Estimate(float(ranked[(count - 1) // 2]), low, high, count)
 
 
-def _bootstrap(statistic: Callable[[Floats], float], groups: int, seed: int) -> tuple[float, float]:
-    """The percentile interval of a statistic of how often each group was drawn."""
+def _bootstrap(
+    statistic: Callable[[Ints], ArrayLike], groups: int, seed: int
+) -> tuple[float, float]:
+    """The percentile interval of a statistic of resamples, given as rows of group numbers."""
     if groups < 2:
         return np.nan, np.nan
     rng = np.random.default_rng(seed)
-    draws = (
-        np.bincount(rng.integers(groups, size=groups), minlength=groups) for _ in range(RESAMPLES)
+    batches = np.array_split(np.arange(RESAMPLES), min(RESAMPLES, groups // 2000 + 1))
+    values = np.concatenate(
+        [statistic(rng.integers(groups, size=(len(b), groups))) for b in batches]
     )
-    values = np.array([statistic(drawn.astype(float)) for drawn in draws])
     values = values[np.isfinite(values)]
     low, high = np.quantile(values, _TAILS) if len(values) else (np.nan, np.nan)
     return float(low), float(high)

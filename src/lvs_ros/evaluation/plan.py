@@ -32,9 +32,9 @@ class Plan(Settings):
         None, description="The other attacks, each tried alone; else the standard set."
     )
     max_claims: int = Field(
-        9000,
+        6000,
         ge=1,
-        description="Held-out claims per attack and rotation; twice for the on-road liar.",
+        description="Held-out claims per attack and rotation; thrice for the on-road liar.",
     )
 
     def main_distance_m(self, site: Site) -> float:

@@ -58,7 +58,7 @@ def roc(drawing: Figure, found: Evaluation) -> None:
                 axes.plot(
                     curve["false_alarm_rate"], curve["detection_rate"], **_look(found, method)
                 )
-        axes.set(xlim=(-0.02, 1), ylim=(0, 1.02), xlabel="false-alarm rate", aspect="equal")
+        axes.set(xlim=(-0.02, 1), ylim=(0, 1.02), xlabel="false-alarm rate")
         axes.set_title(printable(heading(found, *key))[-40:])
     panels[0].set_ylabel("detection rate")
-    drawing.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
+    drawing.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")

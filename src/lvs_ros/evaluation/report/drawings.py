@@ -1,6 +1,4 @@
-"""The figures of the site: its map, vehicles' timelines, and path loss."""
-
-from collections.abc import Mapping
+"""Vehicles' timelines, and RSUs' path loss."""
 
 import numpy as np
 import pandas as pd
@@ -13,98 +11,21 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from lvs_ros.detectors.lrt import PathLoss, distances_m
 from lvs_ros.engine.observations import Floats
 from lvs_ros.engine.verdicts import JAMMING, NONE, REJECTED, SPOOFING, UNKNOWN, VERIFIED
-from lvs_ros.evaluation.methods import CONTROL, PRINTED, answers, positions_m, title
-from lvs_ros.evaluation.report.words import clock
-from lvs_ros.evaluation.style import BLUE, GREEN, GREY, INK, PALE, PURPLE, RED, SKY
+from lvs_ros.evaluation.methods import CONTROL, PRINTED, answers, title
+from lvs_ros.evaluation.report.maps import MAX_NAMED_RSUS, track_map
+from lvs_ros.evaluation.report.words import clock, short
+from lvs_ros.evaluation.style import BLUE, GREEN, INK, PALE, PURPLE, RED, SKY
 from lvs_ros.site import Site
 from lvs_ros.text import printable
 
 WIDTH_IN = 9.6
 COLOURS = {VERIFIED: GREEN, REJECTED: RED, JAMMING: PURPLE, UNKNOWN: PALE}
 _STATE_OF_TRUTH = {NONE: VERIFIED, SPOOFING: REJECTED, JAMMING: JAMMING}
-MAX_LABELLED_RSUS = 30
 MAX_PANELS = 24
 PANEL_COLUMNS = 4
 
 
-def site_map(
-    drawing: Figure, site: Site, road_m: Floats, tracks: Mapping[str, pd.DataFrame]
-) -> None:
-    """Where traffic drove, and for each of `tracks` its claims beside its true or estimated way."""
-    axes, frame, masts_m = drawing.subplots(), site.frame(), site.rsu_positions_m()[:, :2]
-    road_m = road_m[np.isfinite(road_m[:, 0])]
-    axes.plot(*road_m[:: len(road_m) // 20_000 + 1].T, ".", ms=3, color=PALE, rasterized=True)
-    keys = {"all traffic": Line2D([], [], ls="", marker="o", color=PALE)}
-    shown = [masts_m, np.percentile(road_m, [0.5, 99.5], axis=0) if len(road_m) else masts_m]
-    for name, rows in tracks.items():
-        claim_m = positions_m(rows, "claimed", frame)
-        known = "true_latitude" in rows
-        real_m = positions_m(rows, "true" if known else "estimated", frame)
-        false = (rows["truth"] == SPOOFING if known else rows["verdict"] == REJECTED).to_numpy()
-        if known:
-            far = np.linalg.norm(np.diff(real_m, axis=0), axis=1)
-            breaks = np.flatnonzero(far > max(10 * np.nanmedian([*far, 0]), 20)) + 1
-            line = np.insert(real_m, breaks, np.nan, axis=0)
-            (keys["true track"],) = axes.plot(*line.T, color=INK, lw=1, zorder=3)
-        elif np.isfinite(real_m[false]).any():
-            (keys["where the radio places it"],) = axes.plot(*real_m[false].T, "+", color=INK, ms=4)
-        for row in np.flatnonzero(false)[:: false.sum() // 4 + 1]:
-            link = np.column_stack([real_m[row], claim_m[row]])
-            (keys["the lie"],) = axes.plot(*link, ":", color=GREY, lw=0.9)
-        for verdict, colour in ((UNKNOWN, GREY), (VERIFIED, GREEN), (REJECTED, RED)):
-            if len(points := claim_m[(rows["verdict"] == verdict) & rows["claimed"]]):
-                (keys[f"claim, {verdict}"],) = axes.plot(
-                    *points.T, ".", color=colour, ms=5, rasterized=True
-                )
-        for place in claim_m[np.isfinite(claim_m[:, 0]) & (false | ~false.any())][-1:]:
-            _label(axes, name, place, INK)
-        shown.append(claim_m[np.isfinite(claim_m[:, 0])])
-    (keys["RSU"],) = axes.plot(*masts_m.T, "^", color=BLUE, ms=7, zorder=4)
-    if len(site.rsus) <= MAX_LABELLED_RSUS:
-        _label_masts(axes, site, masts_m)
-
-    # One claim from another continent must not shrink the site to a dot.
-    core, every = np.concatenate(shown[:2]), np.concatenate(shown)
-    size = max(np.ptp(core, axis=0).max(), site.min_spoof_distance_m)
-    centre = np.median(core, axis=0)
-    near = every[np.abs(every - centre).max(axis=1) < 1.5 * size]
-    middle, half = (near.max(axis=0) + near.min(axis=0)) / 2, np.ptp(near, axis=0) / 2 + 0.07 * size
-    half = max(half[0] / 1.6, half[1]) * np.array([1.6, 1])
-    axes.set(xlabel="east (m)", ylabel="north (m)", aspect="equal")
-    axes.set(xlim=middle[0] + [-half[0], half[0]], ylim=middle[1] + [-half[1], half[1]])
-    drawing.legend(list(keys.values()), list(keys), loc="outside upper center", ncols=len(keys))
-
-
-def _label(axes: Axes, text: str, place: Floats, colour: str, size: int = 8) -> None:
-    note = axes.annotate(
-        _short(text),
-        (place[0], place[1]),
-        (5, 4),
-        textcoords="offset points",
-        color=colour,
-        size=size,
-    )
-    note.set_in_layout(False)
-
-
-def _label_masts(axes: Axes, site: Site, masts_m: Floats) -> None:
-    """One label for the RSUs that would overprint each other."""
-    reach = np.ptp(masts_m, axis=0).max() * np.array([0.2 if len(masts_m) > 8 else 0.03, 0.03])
-    waiting = np.ones(len(masts_m), bool)
-    for rsu, place in zip(site.rsu_ids, masts_m, strict=True):
-        together = waiting & (np.abs(masts_m - place) <= reach).all(axis=1)
-        if together[site.rsu_ids.index(rsu)]:
-            more = f" +{together.sum() - 1}" if together.sum() > 1 else ""
-            _label(axes, rsu + more, place, BLUE, 7)
-            waiting &= ~together
-
-
-def _short(text: str) -> str:
-    text = printable(text)
-    return text if len(text) <= 32 else f"{text[:31]}\N{HORIZONTAL ELLIPSIS}"
-
-
-def timeline(drawing: Figure, heading: str, rows: pd.DataFrame) -> None:
+def timeline(drawing: Figure, heading: str, rows: pd.DataFrame, site: Site, road_m: Floats) -> None:
     """The default detector's score and threshold, above the truth and each method's answers.
 
     The axis counts windows, so that a silence takes no room.
@@ -118,7 +39,23 @@ def timeline(drawing: Figure, heading: str, rows: pd.DataFrame) -> None:
     }
     if "truth" in rows:
         strips = {"Truth": rows["truth"].map(_STATE_OF_TRUTH)} | strips
-    top, bottom = drawing.subplots(2, sharex=True, height_ratios=[6, len(strips)])
+    drawing.set_layout_engine(
+        "none"
+    )  # fixed margins line the timelines up, and draw in half the time
+    margins = {
+        "left": 0.075,
+        "right": 0.995,
+        "bottom": 0.11,
+        "top": 0.89,
+        "wspace": 0.03,
+        "hspace": 0.08,
+    }
+    grid = drawing.add_gridspec(
+        2, 2, height_ratios=[6, len(strips)], width_ratios=[4, 1], **margins
+    )
+    top = drawing.add_subplot(grid[0, 0])
+    bottom = drawing.add_subplot(grid[1, 0], sharex=top)
+    track_map(drawing.add_subplot(grid[:, 1]), site, road_m, rows)
     edges = np.append(0, np.cumsum(rows["weight"]))
     middle = (edges[1:] + edges[:-1]) / 2
     for height, states in enumerate(strips.values()):
@@ -135,7 +72,7 @@ def timeline(drawing: Figure, heading: str, rows: pd.DataFrame) -> None:
                     transform=top.get_xaxis_transform(),
                 )
     bottom.set(ylim=(len(strips) - 0.5, -0.5), xlim=(0, edges[-1]))
-    bottom.set_yticks(range(len(strips)), [_short(name) for name in strips], size=8)
+    bottom.set_yticks(range(len(strips)), [name[:11] for name in strips], size=8)
     bottom.tick_params(left=False)
     bottom.spines["left"].set_visible(False)
     bottom.grid(False)
@@ -145,9 +82,11 @@ def timeline(drawing: Figure, heading: str, rows: pd.DataFrame) -> None:
     top.plot(middle, rows["threshold"], color=INK, ls="--", lw=0.9)
     top.set_yscale("symlog", linthresh=10, linscale=1.5)
     top.yaxis.set_major_formatter("{x:g}")
-    top.tick_params(bottom=False)
+    top.tick_params(bottom=False, labelbottom=False)
+    low, high = top.get_ylim()
+    top.set_ylim(min(low, -10), max(high, 10))
     top.set(ylabel="score")
-    top.set_title(printable(heading))
+    top.set_title(printable(heading)[-90:])
 
 
 def timeline_key(drawing: Figure) -> None:
@@ -196,7 +135,8 @@ def path_loss(drawing: Figure, site: Site, fit: PathLoss, readings: pd.DataFrame
         axes.plot(
             range_m[own, rsu], readings["rss_dbm"][own], ".", ms=2, color=SKY, rasterized=True
         )
-        axes.set_title(_short(site.rsu_ids[rsu]), size=8)
+        mark = f"{rsu + 1}  " * (len(site.rsus) > MAX_NAMED_RSUS)
+        axes.set_title(mark + short(site.rsu_ids[rsu]), size=8)
         axes.tick_params(labelsize=7)
         if not own.any():
             continue

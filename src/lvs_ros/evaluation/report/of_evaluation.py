@@ -44,7 +44,7 @@ def write_evaluation(found: Evaluation, folder: Path) -> None:
     }
     with replacing(folder / "results.json") as draft:
         draft.write_text(json.dumps(results, indent=1), encoding="utf-8")
-    for old in folder.glob("figures/timeline-*.[sp][vd][gf]"):
+    for old in folder.glob("figures/timeline-*.svg"):
         old.unlink()
     _page(found, Gallery(folder / "figures")).write(folder / "report.html")
 
@@ -54,9 +54,7 @@ def _page(found: Evaluation, gallery: Gallery) -> Page:
     first, claims = recordings[0], sum(len(recording.claims) for recording in recordings)
     vehicles = sum(len(set(recording.claims["vehicle"])) for recording in recordings)
     truth = first.truth[:: len(first.truth) // 20_000 + 1]
-    road_m = site.frame().to_local(truth["latitude"], truth["longitude"])
     tracks, which = _tracks(found)
-    caption = "True tracks, and what was claimed along them, coloured by the default detector."
     return Page(
         f"Evaluation of {listed(list(found.recordings))}",
         f"{counted(claims, 'claim')} of {counted(vehicles, 'vehicle')}, "
@@ -71,8 +69,7 @@ def _page(found: Evaluation, gallery: Gallery) -> Page:
                 "Confusion",
                 ["The attack column against the truth, window by window.", tables.confusion(found)],
             ),
-            site_sections.map_section(gallery, site, road_m, tracks, caption),
-            site_sections.timeline_section(gallery, tracks, which),
+            *site_sections.track_sections(gallery, site, truth, tracks, which),
             site_sections.path_loss_section(
                 gallery, site, found.model, sample_readings(first.claims, first.rss, site)
             ),
@@ -106,14 +103,14 @@ def _scores(found: Evaluation, gallery: Gallery) -> Section:
     if DEFAULT not in set(found.roc["method"]):
         return Section("Scores", [])
     sample = (
-        "The liar keeps one held-out episode's RSS and claims another's positions, always at least "
+        "The liar keeps one held-out episode's RSS and claims another's track, always at least "
         "r away and on average at most 2r. Each episode is judged by its last window."
         if found.injected
         else "Every window with a claim and without a jammer counts."
     )
     parts: list[Any] = [
-        "How well each method's score separates liars from honest vehicles, at the threshold that "
-        "is best in hindsight. This compares methods; the next section says what they would really "
+        "How well each score separates liars from honest vehicles, at the threshold that "
+        "is best in hindsight. This ranks methods; the next section says what they would really "
         f"have answered. {sample} The LRT with the truth known is told where a liar is, so it "
         "cannot run live.",
         tables.benchmark(found),
@@ -122,7 +119,7 @@ def _scores(found: Evaluation, gallery: Gallery) -> Section:
         caption = "The same, with 95% intervals."
         parts.append(gallery.draw("total-error", caption, 3.2, curves.error_by_distance, found))
     caption = "ROC. A missing score counts as a false alarm or a miss."
-    return Section("Scores", [*parts, gallery.draw("roc", caption, 3.7, curves.roc, found)])
+    return Section("Scores", [*parts, gallery.draw("roc", caption, 3.0, curves.roc, found)])
 
 
 def _verdicts(found: Evaluation) -> Section:
@@ -132,8 +129,8 @@ def _verdicts(found: Evaluation) -> Section:
     return Section(
         "Verdicts",
         [
-            "What each method answered, at the threshold that it fixed before it saw this traffic. "
-            "Unknown is never a correct answer. Read what a method catches beside its false alarms: "
+            "What each method answered, at the threshold that it fixed in training. "
+            "Unknown is never correct. Read what a method catches beside its false alarms: "
             "one that often rejects honest vehicles catches liars by chance.",
             tables.operating(found, *main),
             *(
@@ -150,7 +147,7 @@ def _other_attacks(found: Evaluation) -> Section:
     parts: list[Any] = []
     if tables.other_cases(found, attacked=True):
         text = (
-            f"Each is injected alone into held-out episodes of {found.plan.attack_episode} windows. "
+            f"Each is injected alone into episodes of {found.plan.attack_episode} windows. "
             "The greener a cell, the further it stands above the method's false alarms."
         )
         rss = next(iter(found.recordings.values())).rss
@@ -161,7 +158,7 @@ def _other_attacks(found: Evaluation) -> Section:
                 and not np.isfinite(rss["frames_lost"]).any()
             ):
                 text += (
-                    " This recording has neither noise readings nor lost frames, so a jammer shows "
+                    " This recording has no noise readings or lost frames, so a jammer shows "
                     "only as missing readings."
                 )
         parts += [text, tables.attacks(found, HONEST)]
@@ -183,9 +180,9 @@ def _method(found: Evaluation) -> Section:
     return Section(
         "Method",
         [
-            f"The recording is cut into blocks of {counted(plan.block, 'window')} with a claim, and "
-            f"every fourth is held out, in {counted(plan.rotations, 'rotation')}. {trained} trained "
-            "on the honest traffic of the other blocks."
+            f"Time is cut into blocks of {counted(plan.block, 'window')} with a claim, and "
+            f"every fourth is held out, in {counted(plan.rotations, 'rotation')}. {trained} "
+            "trained on the honest traffic of the other blocks."
             + (f" An on-road episode has {counted(plan.episode, 'window')}." * found.injected),
             "Intervals are 95%, over episodes. Episodes of one drive, or under one jammer, are not "
             "independent, so another day's figures may fall outside them. results.json holds every "

@@ -29,10 +29,6 @@ def write_run_report(
     shown = vehicles.index[: site_sections.MAX_TIMELINES]
     tracks = {str(v): rows for v in shown if len(rows := digest.rows[digest.rows["vehicle"] == v])}
     readings = digest.readings
-    road_m = np.empty((0, 2))
-    if len(readings):
-        road_m = site.frame().to_local(readings["latitude"], readings["longitude"])
-    caption = "The claims of the vehicles with most alarms, over a sample of all claims."
     order = f"{counted(len(tracks), 'vehicle')} of {len(vehicles):,}, most rejected first."
     Page(
         f"Verification of {name}",
@@ -42,8 +38,7 @@ def write_run_report(
         _headlines(digest),
         [
             _alarms(digest),
-            site_sections.map_section(gallery, site, road_m, tracks, caption),
-            site_sections.timeline_section(gallery, tracks, order),
+            *site_sections.track_sections(gallery, site, readings, tracks, order),
             _vehicles(digest),
             _health(digest, notes, drops or {}),
             site_sections.path_loss_section(gallery, site, model, readings),

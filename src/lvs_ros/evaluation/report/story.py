@@ -52,15 +52,16 @@ def _verdicts(found: Evaluation, case: str, r_m: float) -> str:
             else f"{counted(caught.episodes, 'attacked episode')} in {case}"
         )
         text = f"The default detector caught {round(caught.value * caught.episodes):,} of {who}"
-        text += f", after a median of {duration(delay.value)}. " if delay.episodes else ". "
+        when = f"within {duration(delay.value)}" if delay.value else "in their first window"
+        text += f", half of them or more {when}. " if delay.episodes else ". "
     if alarms.episodes:
         beside = (
             "within" if alarms.value <= limit else "well above" if alarms.low > limit else "above"
         )
+        text += "It" if text else "The default detector"
         text += (
-            f"{'It' if text else 'The default detector'} raised an alarm in {percent(alarms.value)} "
-            f"of honest windows, {beside} the site's limit of {percent(limit)}, and answered "
-            f"unknown to {percent(unknown.value)} of all claims."
+            f" raised an alarm in {percent(alarms.value)} of honest windows, {beside} the site's "
+            f"limit of {percent(limit)}, and left {percent(unknown.value)} of claims unknown."
         )
     return text
 
@@ -80,7 +81,7 @@ def _ranking(found: Evaluation, case: str, r_m: float) -> str:
         text += "" if apart else "; this recording is too short to tell those two apart"
     if (control := errors.get(CONTROL)) and control.episodes:
         lesson = (
-            "so the claims alone give little away"
+            "so it finds little in them"
             if control.value >= CONTROL_IS_BLIND
             else "so these lies show in the claims alone, and the test says little about the radio"
         )

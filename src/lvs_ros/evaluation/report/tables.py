@@ -91,11 +91,9 @@ def attacks(found: Evaluation, honest: str) -> Table:
             found.estimate(m, method, case) for m in ("detection_rate", "time_to_detect_s")
         )
         shown = cell(rate, percent)
-        after = f", after {duration(delay.value)}" if delay.episodes else ""
+        after = f"\nin {duration(delay.value)}" if delay.episodes else ""
         noise = found.estimate("false_alarm_episodes", method, honest).value
-        return Cell(
-            shown.text, shown.detail.replace("% to", " to") + after, max(0, rate.value - noise)
-        )
+        return Cell(shown.text, shown.detail + after, max(0, rate.value - noise))
 
     rows: list[Sequence[str | Cell]] = [
         ["No attack: false alarms", *_false_alarms(found, honest, methods)],

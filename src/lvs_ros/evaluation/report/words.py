@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from datetime import datetime, timezone
 
+from lvs_ros.text import printable
+
 NOTHING = "\N{EN DASH}"
 
 
@@ -20,9 +22,9 @@ def percent(share: float) -> str:
 
 
 def number(value: float) -> str:
-    return (
-        NOTHING if math.isnan(value) else f"{value:,.{0 if abs(value) >= 10 or not value else 1}f}"
-    )
+    if math.isnan(value):
+        return NOTHING
+    return f"{value:,.0f}" if abs(value) >= 10 else f"{round(value, 3):.2g}"
 
 
 def duration(seconds: float) -> str:
@@ -35,6 +37,12 @@ def duration(seconds: float) -> str:
 
 def clock(time_ns: int, form: str = "%Y-%m-%d %H:%M:%S") -> str:
     return datetime.fromtimestamp(int(time_ns) // 10**9, timezone.utc).strftime(form)
+
+
+def short(text: str) -> str:
+    """An id that fits a label."""
+    text = printable(text)
+    return text if len(text) <= 28 else f"{text[:27]}\N{HORIZONTAL ELLIPSIS}"
 
 
 def counted(count: int, noun: str) -> str:

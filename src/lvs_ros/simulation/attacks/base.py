@@ -49,7 +49,7 @@ class Attack(Settings):
 class VehicleAttack(Attack):
     """Something that some vehicles do, or suffer."""
 
-    vehicles: tuple[str, ...] = Field((), description="Their ids; else a random `share` of all.")
+    vehicles: tuple[str, ...] = Field((), description="Vehicle ids; else a random `share` of all.")
     share: float = Field(1.0, gt=0, le=1, description="Share of vehicles, rounded up.")
     per_vehicle: bool = Field(
         False, description="Count `start_s` and `end_s` from each vehicle's own first claim."

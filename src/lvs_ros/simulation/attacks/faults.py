@@ -41,7 +41,7 @@ class PowerChange(VehicleAttack):
 class RsuFault(Attack):
     """Something wrong with one receiver."""
 
-    rsu: str | None = Field(None, description="Its id; else the site's first.")
+    rsu: str | None = Field(None, description="The RSU's id; else the site's first.")
 
     def select(self, recording: Recording) -> Flags:
         """Which readings are affected."""
@@ -67,7 +67,9 @@ class StuckRsu(RsuFault):
     """The RSU reports one value for every vehicle."""
 
     kind: Literal["stuck_rsu"] = "stuck_rsu"
-    rss_dbm: float | None = Field(None, gt=-200, lt=0, description="Else its first in the fault.")
+    rss_dbm: float | None = Field(
+        None, gt=-200, lt=0, description="The stuck value; else its first."
+    )
 
     def apply(self, recording: Recording, rng: np.random.Generator) -> Recording:
         rss = recording.rss.copy()
@@ -80,7 +82,7 @@ class GainStep(RsuFault):
     """The RSU's readings are off by a constant, as after a knock to its antenna."""
 
     kind: Literal["gain_step"] = "gain_step"
-    gain_db: float = Field(6.0, ge=-60, le=60, description="The error.")
+    gain_db: float = Field(6.0, ge=-60, le=60, description="The error of `gain_step`.")
 
     def apply(self, recording: Recording, rng: np.random.Generator) -> Recording:
         wrong = self.select(recording)
@@ -91,7 +93,7 @@ class GainDrift(RsuFault):
     """The RSU's error grows steadily from zero."""
 
     kind: Literal["gain_drift"] = "gain_drift"
-    db_per_hour: float = Field(6.0, ge=-1e4, le=1e4, description="How fast.")
+    db_per_hour: float = Field(6.0, ge=-1e4, le=1e4, description="The slope of `gain_drift`.")
 
     def apply(self, recording: Recording, rng: np.random.Generator) -> Recording:
         wrong = self.select(recording)

@@ -42,7 +42,7 @@ class Replay(Liar):
     """A track that some vehicle claimed earlier, sent again as new."""
 
     kind: Literal["replay"] = "replay"
-    min_age_s: float = Field(10.0, gt=0, description="How much earlier, at least.")
+    min_age_s: float = Field(10.0, gt=0, description="The least age of a replayed track.")
 
     def lie(self, scene: Scene, rows: Ints, rng: np.random.Generator) -> Lie:
         def fits(own: Ints, others: Ints) -> Flags:

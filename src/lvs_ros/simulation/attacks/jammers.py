@@ -27,15 +27,15 @@ class Jammer(Attack):
     mode: Literal["constant", "periodic", "reactive"] = Field(
         "constant", description="`reactive` sends only during frames, so the noise floor stays."
     )
-    east_m: float = Field(0.0, ge=-1e6, le=1e6, description="Its place, from the site's origin.")
-    north_m: float = Field(0.0, ge=-1e6, le=1e6, description="The same.")
+    east_m: float = Field(0.0, ge=-1e6, le=1e6, description="Metres east of the site's origin.")
+    north_m: float = Field(0.0, ge=-1e6, le=1e6, description="Metres north of it.")
     power_dbm: float = Field(20.0, ge=-100, le=100, description="Transmit power in the channel.")
     period_s: float = Field(2.0, ge=0.001, le=1e6, description="Cycle of a `periodic` jammer.")
     duty: float | None = Field(
         None, gt=0, le=1, description="Share of time (`periodic`: 0.5) or frames (1) that it jams."
     )
     loss_at_1m_db: float = Field(45.0, ge=0, le=200, description="Path loss from the jammer.")
-    path_loss_exponent: float = Field(2.5, ge=1, le=8, description="The same.")
+    path_loss_exponent: float = Field(2.5, ge=1, le=8, description="Of the same path.")
     needed_snr_db: float = Field(4.0, ge=-30, le=60, description="Where half of all frames arrive.")
     blocks_claims: bool = Field(
         True, description="Claims share the channel: a vehicle that no RSU hears loses them."

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from lvs_ros.engine.observations import Floats, Ints
 from lvs_ros.engine.verdicts import SPOOFING
@@ -26,8 +26,10 @@ Distance = Annotated[
 ]
 Direction = Annotated[
     Literal["random", "ahead"] | float,
+    BeforeValidator(lambda given: given.lower() if isinstance(given, str) else given),
     Field(description="Degrees from north, `random`, or `ahead` along the vehicle's road."),
 ]
+Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
 Lie = tuple[Floats, Floats]
 """The false positions and velocities, each (N, 2). A NaN position leaves that claim honest."""
 
@@ -164,7 +166,9 @@ class ConstantPosition(Liar):
 
     kind: Literal["constant_position"] = "constant_position"
     distance_m: Distance = None
-    position_m: tuple[float, float] | None = Field(None, description="[east, north] metres.")
+    position_m: tuple[Coordinate, Coordinate] | None = Field(
+        None, description="The fixed place, as [east, north]."
+    )
 
     def lie(self, scene: Scene, rows: Ints, rng: np.random.Generator) -> Lie:
         start, least_m = scene.position_m[rows[:1]], scene.distance(self.distance_m)
