@@ -144,7 +144,8 @@ def test_a_labs_own_tables_are_mapped(lab, tmp_path):
     )
     moment = datetime.fromtimestamp(START // SECOND, timezone.utc).isoformat()
     (tmp_path / "gps.csv").write_text(f"UTC,Lat,Lon\n{moment},40.0001,-84.0002\n")
-    names = "rss.time=Stamp claims.time=UTC rsu=Node vehicle=Source rss_dbm=Signal latitude=Lat longitude=Lon"
+    names = "rss.time=Stamp rsu=Node vehicle=Source rss_dbm=Signal"
+    names += " claims.time=UTC latitude=Lat longitude=Lon"
     options = [f"--column={name}" for name in names.split()]
     recording, _ = run("--rss=sniffer.csv", "--vehicle=car1=gps.csv", "--time-unit=ms", *options)
     assert recording.rss[["time_ns", "rsu", "vehicle", "rss_dbm"]].tolist() == [

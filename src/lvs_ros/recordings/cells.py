@@ -136,9 +136,9 @@ def safe_text(text: str) -> str:
 
 def seconds_text(time_ns: int) -> str:
     """Unix seconds with every digit that the time has."""
-    seconds, nanoseconds = divmod(abs(time_ns), 10**9)
-    text = f"{'-' * (time_ns < 0)}{seconds}.{nanoseconds:09d}"
-    return text if nanoseconds % 1000 else text.rstrip("0").removesuffix(".")
+    digits = str(time_ns).zfill(11 if time_ns < 0 else 10)
+    text = f"{digits[:-9]}.{digits[-9:]}"
+    return text if time_ns % 1000 else text.rstrip("0").removesuffix(".")
 
 
 def number_text(value: float) -> str:

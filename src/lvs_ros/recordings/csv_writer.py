@@ -32,8 +32,12 @@ def csv_writer(path: str | Path) -> Iterator[Callable[[Columns], None]]:
                 names.extend(columns)
                 writer.writerow(safe_text(TIME_COLUMNS.get(name, name)) for name in names)
             for start in range(0, max((len(columns[n]) for n in names), default=0), _ROWS_AT_ONCE):
-                part = (_cells(n, columns[n][start : start + _ROWS_AT_ONCE]) for n in names)
-                writer.writerows(zip(*part, strict=True))
+                part = [_cells(n, columns[n][start : start + _ROWS_AT_ONCE]) for n in names]
+                everything = "".join(map("".join, part))
+                if len(part) == 1 or "," in everything or '"' in everything:
+                    writer.writerows(zip(*part, strict=True))
+                else:  # Nothing needs quotes, and joining is several times faster.
+                    file.write("\n".join(map(",".join, zip(*part, strict=True))) + "\n")
 
         yield append
 

@@ -1,11 +1,12 @@
 """Decodes a capture, a GNSS log or a bag's fixes into a table."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from datetime import date
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +14,12 @@ from lvs_ros.errors import InputError
 from lvs_ros.progress import Progress, silent
 from lvs_ros.recordings.csv_writer import Columns, csv_writer
 from lvs_ros.sensors.wifi.captures import Capture, is_capture
+from lvs_ros.sensors.wifi.frames import Frame
 
-_FRAMES_AT_ONCE = 500
-"""Few enough that they are freed before the garbage collector looks at them."""
+_FRAME_COLUMNS = ("time_ns", "transmitter", "rss_dbm", "noise_dbm", "frequency_mhz")
+_ROWS_AT_ONCE = 5000
+_FRAMES_AT_ONCE = 250
+"""Few enough to be freed before the garbage collector looks at them."""
 
 
 def inspect_file(
@@ -45,25 +49,34 @@ def left_out(drops: Counter[str]) -> str:
 def _frames(
     capture: Capture, append: Callable[[Columns], None]
 ) -> tuple[str, Counter[str], list[str]]:
-    names = ("time_ns", "transmitter", "rss_dbm", "noise_dbm", "frequency_mhz")
-    append(dict.fromkeys(names, ()))
     frames, count = capture.frames(), 0
-    addresses: set[str] = set()
-    frequencies: set[int | None] = set()
-    while batch := list(islice(frames, _FRAMES_AT_ONCE)):
-        usable = [frame for frame in batch if frame.rss_dbm is not None]
-        capture.decoder.drops["no_signal"] += len(batch) - len(usable)
-        if usable:
-            columns = dict(zip(names, zip(*usable, strict=True), strict=False))
-            columns["transmitter"] = tuple(mac.hex(":") for mac in columns["transmitter"])
-            append(columns)
-            count += len(usable)
-            addresses.update(columns["transmitter"])
-            frequencies.update(columns["frequency_mhz"])
+    addresses: set[bytes] = set()
+    frequencies: set[int] = set()
+    while True:
+        times, senders, _, _, channels = columns = _usable(frames, capture.decoder.drops)
+        texts = {mac: mac.hex(":") for mac in set(senders)}
+        columns[1] = list(map(texts.__getitem__, senders))
+        append(dict(zip(_FRAME_COLUMNS, columns, strict=True)))
+        count += len(times)
+        addresses.update(texts)
+        frequencies.update(channels)
+        if len(times) < _ROWS_AT_ONCE:
+            break
     capture.require_dbm()
     where = ", ".join(map(str, sorted(filter(None, frequencies))[:20]))
     summary = f"Usable frames: {count:,}. Transmitters: {len(addresses):,}."
     return summary + (f" MHz: {where}." if where else ""), +capture.decoder.drops, capture.notes
+
+
+def _usable(frames: Iterator[Frame], drops: Counter[str]) -> list[list[Any]]:
+    """The next frames that have a signal, as columns."""
+    columns: list[list[Any]] = [[] for _ in _FRAME_COLUMNS]
+    while len(columns[0]) < _ROWS_AT_ONCE and (batch := list(islice(frames, _FRAMES_AT_ONCE))):
+        usable = [frame for frame in batch if frame.rss_dbm is not None]
+        drops["no_signal"] += len(batch) - len(usable)
+        for column, values in zip(columns, zip(*usable, strict=True), strict=False):
+            column += values
+    return columns
 
 
 def _fixes(

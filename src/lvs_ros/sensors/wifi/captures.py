@@ -7,6 +7,7 @@ gives times as floats.
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 
 from lvs_ros.errors import InputError
@@ -75,10 +76,7 @@ class Capture:
 
     def frames(self) -> Iterator[Frame]:
         """The intact frames that name their sender, in the file's order."""
-        decode = self.decoder.decode
-        for packet in self.packets():
-            if frame := decode(*packet):
-                yield frame
+        return filter(None, starmap(self.decoder.decode, self.packets()))
 
     def packets(self) -> Iterator[Packet]:
         chunks = read_chunks(self.path, self.notes, self._progress)
@@ -106,18 +104,19 @@ class Capture:
         link_type = struct.unpack_from(order + "I", data, 20)[0] & 0xFFFF
         self._link_types.add(link_type)
         unpack = struct.Struct(order + "IIII").unpack_from
-        at = 24
+        at, end = 24, len(data)
         while True:
-            if at + header > len(data):
-                data, at = _extend(data[at:], chunks, header), 0
-                if not data:
+            if (start := at + header) > end:
+                if not (data := _extend(data[at:], chunks, header)):
                     return
+                at, start, end = 0, header, len(data)
             seconds, ticks, size, full_size = unpack(data, at)
-            if at + header + size > len(data):
-                data, at = _whole(data[at:], chunks, header + size), 0
-            at += header + size
+            if start + size > end:
+                data = _whole(data[at:], chunks, header + size)
+                start, end = header, len(data)
+            at = start + size
             time_ns = seconds * 1_000_000_000 + ticks * tick_ns
-            yield time_ns, link_type, data[at - size : at], full_size - size
+            yield time_ns, link_type, data[start:at], full_size - size
 
     def _pcapng(self, data: bytes, chunks: Iterator[bytes]) -> Iterator[Packet]:
         interfaces: list[_Interface] = []

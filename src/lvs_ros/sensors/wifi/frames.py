@@ -39,6 +39,9 @@ def plausible_dbm(value: int | None) -> int | None:
     return value if value is not None and -127 < value < 0 else None
 
 
+_PLAUSIBLE = {value: plausible_dbm(value) for value in (None, *range(-128, 128))}
+
+
 def mac_bytes(address: str) -> bytes:
     return bytes.fromhex(address.replace(":", ""))
 
@@ -71,7 +74,7 @@ class FrameDecoder:
             start, flags, signal, noise, frequency = parse(packet)
         except MalformedHeader:
             return self._drop("malformed")
-        if signal := plausible_dbm(signal):
+        if signal := _PLAUSIBLE[signal]:
             self.saw_dbm = True
         if flags & (OWN_FRAME | BAD_FCS):
             return self._drop("own_frame" if flags & OWN_FRAME else "bad_checksum")
@@ -92,9 +95,8 @@ class FrameDecoder:
             shortest = 16
         if len(content) < shortest:
             return self._drop("malformed")
-        return Frame(
-            time_ns, content[10:16], signal, plausible_dbm(noise), frequency or None, content
-        )
+        fields = time_ns, content[10:16], signal, _PLAUSIBLE[noise], frequency or None, content
+        return tuple.__new__(Frame, fields)  # as Frame(*fields), in half the time
 
     def _drop(self, cause: str) -> Frame | None:
         self.drops[cause] += 1
