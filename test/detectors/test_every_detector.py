@@ -154,6 +154,13 @@ def test_a_vehicle_that_has_fallen_silent_is_not_verified_or_accused(run, traffi
     assert not words(lingering) & (ACCUSATIONS | {"verified"})
 
 
+def test_windows_without_any_vehicle_give_no_rows(run, traffic):
+    idle = replace(
+        traffic, claims=traffic.claims[:0], rss=traffic.rss[traffic.rss["vehicle"] == ""]
+    )
+    assert run(idle).empty
+
+
 def test_an_absent_rsu_does_not_turn_honest_vehicles_into_attackers(run, traffic):
     def accused_share(recording):
         honest = run(recording).drop("car2", level="vehicle")

@@ -6,11 +6,12 @@ from scipy import integrate, stats
 
 from lvs_ros.detectors.gdbn import gas
 from lvs_ros.detectors.gdbn.anchors import Clusters
-from lvs_ros.detectors.gdbn.filter import hypothesis
+from lvs_ros.detectors.gdbn.filter import CoupledFilter, hypothesis
 from lvs_ros.detectors.gdbn.learning import transition_matrices
 from lvs_ros.detectors.gdbn.particles import DWELL_BINS, PROCESS_NOISE, Particles
 from lvs_ros.detectors.gdbn.signals import RF_TIME_CONSTANT_S, NullForce, Signals
 from lvs_ros.engine.training import train_model
+from lvs_ros.errors import InputError
 from lvs_ros.evaluation.windows import judge
 from lvs_ros.simulation import load_scenario, simulate
 
@@ -188,6 +189,12 @@ def test_the_rule_for_each_pair_of_abnormalities():
 def model():
     honest = simulate(load_scenario("crossing").changed(duration_s=240))
     return train_model(honest.site, honest.claims, honest.rss, only=["gdbn"])
+
+
+def test_arrays_that_disagree_are_refused_before_any_compiled_loop_reads_them(model):
+    learned = model.parameters["gdbn"]
+    with pytest.raises(InputError, match="lvs train"):
+        CoupledFilter({**learned, "gps_rate": learned["gps_rate"][:3]}, 0)
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ import numpy as np
 
 from lvs_ros.detectors import Parameters, seed_for
 from lvs_ros.detectors.gdbn.anchors import Clusters
-from lvs_ros.detectors.gdbn.particles import Labels, Particles
+from lvs_ros.detectors.gdbn.particles import DWELL_BINS, Labels, Particles
 from lvs_ros.detectors.gdbn.signals import Generaliser, Signals
 from lvs_ros.engine.observations import Floats
 from lvs_ros.engine.verdicts import JAMMING, NONE, SPOOFING, UNKNOWN
+from lvs_ros.errors import InputError
 
 PARTICLES = 100
 ROWS_PER_CALL = 2048
@@ -32,6 +33,7 @@ class CoupledFilter:
     """One IM-MJPF for each vehicle, each with random streams of its own."""
 
     def __init__(self, parameters: Parameters, seed: int, particles: int = PARTICLES) -> None:
+        _check_shapes(parameters)
         self._seed = seed
         self._generaliser = Generaliser(len(parameters["rf_noise"]), float(parameters["step_s"]))
         self._rf = Particles(Clusters.of(parameters, "rf"), parameters["rf_transitions"], particles)
@@ -56,6 +58,18 @@ class CoupledFilter:
         )
         abnormality = np.column_stack([rf_abnormality, gps_abnormality])
         return Filtered(abnormality, predicted_rf, predicted_m, gps_clusters)
+
+
+def _check_shapes(parameters: Parameters) -> None:
+    """Compiled loops do not check their indices, so a model's arrays must agree."""
+    (rf, gps), width = parameters["interaction"].shape, len(parameters["rf_noise"])
+    shapes: dict[str, tuple[int, ...]] = {"rf_transitions": (DWELL_BINS, rf, rf)}
+    for chain, clusters, axes in (("rf", rf, width), ("gps", gps, 2)):
+        shapes |= {f"{chain}_{key}": (clusters, axes) for key in ("mean", "rate", "rate_variance")}
+        shapes |= {f"{chain}_covariance": (clusters, axes, axes), f"{chain}_noise": (axes,)}
+    fits = all(parameters[name].shape == shape for name, shape in shapes.items())
+    if not (fits and 0 < rf <= 256 and 0 < gps <= 256):
+        raise InputError("The model's gdbn arrays do not fit together. Make one with `lvs train`.")
 
 
 def hypothesis(abnormality: Floats, thresholds: Floats) -> np.ndarray:

@@ -78,6 +78,8 @@ class NullForce:
         self._time_ns = np.zeros((0, width), np.int64)
 
     def step(self, value: Floats, rows: Signals) -> Generalised:
+        if value.shape != (len(rows), self._level.shape[1]):
+            raise ValueError(f"Expected {self._level.shape[1]} features a row, not {value.shape}.")
         self._level, self._time_ns = (with_slots(a, rows) for a in (self._level, self._time_ns))
         signal = Generalised(np.array(value, float, order="C"), *np.full((4, *value.shape), np.nan))
         settings = self._time_constant_s, self._longest_gap_s, self._first_gain

@@ -62,8 +62,8 @@ class Drives:
             sizes[sizes.argmin()] += size
         if sizes.min() < MIN_EPISODES_PER_FOLD:
             raise InputError(
-                f"{path} needs {FOLDS} scenarios or vehicles with {MIN_EPISODES_PER_FOLD} stretches "
-                f"of {STEPS * STEP_S:g} s each. Give more tracks."
+                f"{path} needs {FOLDS} scenarios or vehicles with {MIN_EPISODES_PER_FOLD} "
+                f"stretches of {STEPS * STEP_S:g} s each. Give more tracks."
             )
         rows = ends[:, None] + np.arange(1 - STEPS, 1)
         return cls(path.name, tracks.position_m[rows], tracks.velocity_mps[rows], fold)

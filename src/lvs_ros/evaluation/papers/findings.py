@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from lvs_ros.evaluation.papers.location import ATTACKERS, DISTANCES_M, METHODS
+from lvs_ros.evaluation.papers.location import ATTACKERS, DISTANCES_M, METHODS, SIZES
 from lvs_ros.evaluation.papers.spoofing import JAMMERS_DBM, Setup
 
 PAPER_ERROR = {
@@ -74,44 +74,11 @@ class Findings:
         return pd.DataFrame(rows, columns=["set-up", *cases])
 
     def claims(self) -> pd.DataFrame:
-        rows = [*self._location_claims(), *self._spoofing_claims()]
+        printed = self.location[self.location["r_m"].isin(DISTANCES_M)].groupby("data", sort=False)
+        rows = [claim for data, part in printed for claim in _location_claims(str(data), part)]
+        rows += self._spoofing_claims()
         table = pd.DataFrame(rows, columns=["claim", "data", "paper", "ours", "reproduced"])
         return table.assign(reproduced=table["reproduced"].map({True: "yes", False: "no"}))
-
-    def _location_claims(self) -> Iterator[Claim]:
-        """Each at the paper's three distances. A claim of "better" must hold at all of them."""
-        printed = self.location[self.location["r_m"].isin(DISTANCES_M)]
-        for data, rows in printed.groupby("data", sort=False):
-            curves = rows.pivot_table(
-                "total_error", ["attacker", "method", "training_samples"], "r_m"
-            )
-
-            def at(attacker: str, method: str, samples: int = 500, curves: Any = curves) -> Any:
-                return curves.loc[attacker, method].loc[:samples].ffill().iloc[-1]
-
-            if 100 not in rows["training_samples"].to_numpy():
-                continue
-            ml, name = at("random", "ml"), str(data)
-            for method, label in (("lrt_printed", "LRT"), ("ml", "ML-LVS")):
-                paper, ours = pd.Series(PAPER_ERROR[method]), at("random", method)
-                held = bool(((ours - paper).abs() <= 0.05).all())
-                yield f"{label} error, random liar", name, _listed(paper), _listed(ours), held
-            for claim, better, worse in (
-                ("ML-LVS beats LRT, random liar", ml, at("random", "lrt_printed")),
-                (
-                    "ML-LVS beats LRT, KL-optimal",
-                    at("kl_optimal", "ml"),
-                    at("kl_optimal", "lrt_printed"),
-                ),
-                ("More training helps", ml, at("random", "ml", 100)),
-                (
-                    "KL-optimal is learned sooner",
-                    at("kl_optimal", "ml", 100),
-                    at("random", "ml", 100),
-                ),
-            ):
-                ours = f"{_listed(better)} against {_listed(worse)}"
-                yield claim, name, "lower", ours, bool((better < worse).all())
 
     def _spoofing_claims(self) -> Iterator[Claim]:
         for noise, data in NOISES.items():
@@ -127,7 +94,8 @@ class Findings:
             yield "False spoofing alarms per step", data, "none", f"{false:.3f}", false < NULL
         data = NOISES[Setup().noise]
         for claim, measure in (("position, m", "rmse_position_m"), ("gain, dB", "rmse_gain_db")):
-            few, *_, many = self.rates("honest", measure, over="clusters").itertuples()
+            curve = self.rates("honest", measure, over="clusters")
+            few, many = curve.iloc[0], curve.iloc[-1]
             ours = f"{_listed([few.value, many.value])} at {few.clusters}, {many.clusters} clusters"
             yield f"RMSE of {claim}", data, "rises with clusters", ours, bool(many.low > few.high)
         rf, centre = (
@@ -135,6 +103,35 @@ class Findings:
         )
         ours = f"RMSE {rf:.0f} m against {centre:.0f} m for the site's centre"
         yield "RF predicts the position", data, "accurately", ours, rf < centre / 2
+
+
+def _location_claims(data: str, rows: pd.DataFrame) -> Iterator[Claim]:
+    """Each must hold at all three distances. A figure holds if it lies within our interval."""
+
+    def at(attacker: str, method: str, samples: int = max(SIZES)) -> pd.DataFrame:
+        case = rows[(rows["attacker"] == attacker) & (rows["method"] == method)]
+        case = case[case["training_samples"] <= samples].sort_values("training_samples")
+        return case.groupby("r_m").last().reindex(DISTANCES_M)
+
+    for method, label in (("lrt_printed", "LRT"), ("ml", "ML-LVS")):
+        paper, ours = pd.Series(PAPER_ERROR[method]), at("random", method)
+        held = bool(paper.between(ours["low"], ours["high"]).all())
+        yield (
+            f"{label} error, random liar",
+            data,
+            _listed(paper),
+            _listed(ours["total_error"]),
+            held,
+        )
+    for claim, better, worse in (
+        ("ML-LVS beats LRT, random liar", at("random", "ml"), at("random", "lrt_printed")),
+        ("ML-LVS beats LRT, KL-optimal", at("kl_optimal", "ml"), at("kl_optimal", "lrt_printed")),
+        ("More training helps", at("random", "ml"), at("random", "ml", 100)),
+        ("KL-optimal is learned sooner", at("kl_optimal", "ml", 100), at("random", "ml", 100)),
+    ):
+        lower, higher = better["total_error"], worse["total_error"]
+        compared = f"{_listed(lower)} against {_listed(higher)}"
+        yield claim, data, "lower", compared, bool((lower < higher).all())
 
 
 def _listed(values: Any) -> str:

@@ -175,7 +175,7 @@ class _Pairs:
         else:
             fits = on_road_fits(cdist(true_m, true_m)[..., None], r_m)
             donor = (fits * rng.random(fits.shape, np.float32)).argmax(axis=1)
-            false_m = np.where(fits.any(axis=1)[:, None], true_m[donor], np.nan)
+            false_m = np.where(fits.any(axis=1, keepdims=True), true_m[donor], np.nan)
         pairs = cls(campaign.rss_dbm[rows], true_m, false_m, campaign.block[rows])
         return pairs[np.isfinite(false_m[:, 0])]
 

@@ -42,7 +42,7 @@ LIES: dict[str, dict[str, Any]] = {
 class Setup:
     clusters: int = CLUSTERS
     noise: str = "stated_snr"
-    """`stated_snr` holds each link's mean at 20 dB. `link_budget` is the far lower thermal noise."""
+    """`stated_snr` holds each link's mean at 20 dB. `link_budget` has thermal noise alone."""
     modulation: str = "qpsk"
     rsu_range_m: float = 100.0
     """From the middle of the traffic. The paper gives only the cell's radius, 500 m."""
@@ -57,13 +57,13 @@ class Setup:
 def setups(quick: bool) -> list[Setup]:
     counts = (CLUSTER_COUNTS[0], CLUSTERS) if quick else CLUSTER_COUNTS
     return [
-        *(Setup(clusters) for clusters in counts),
-        *(Setup(clusters, "link_budget") for clusters in ((CLUSTERS,) if quick else counts)),
+        *(Setup(clusters, "link_budget") for clusters in ((CLUSTERS,) if quick else counts[::-1])),
+        *(Setup(clusters) for clusters in counts[::-1]),
         Setup(modulation="16qam"),
         Setup(thresholds="held_out"),
         Setup(coupled=False),
         *(Setup(rsu_range_m=range_m) for range_m in (() if quick else (20.0, 250.0))),
-        *(Setup(training_vehicles=n) for n in FLEETS[: 2 if quick else None]),
+        *(Setup(training_vehicles=n) for n in FLEETS[: 1 if quick else None]),
     ]
 
 
@@ -172,7 +172,9 @@ def _estimate(measure: str, values: np.ndarray, seed: int) -> Estimate:
     if measure == "episodes":
         return proportion(values)
     mean = ratio(np.nansum(values, axis=1), np.isfinite(values).sum(axis=1), seed)
-    return Estimate(*np.sqrt(mean[:3]), mean.episodes) if measure.startswith("rmse") else mean
+    if measure.startswith("rmse"):
+        return Estimate(mean.value**0.5, mean.low**0.5, mean.high**0.5, mean.episodes)
+    return mean
 
 
 @dataclass(frozen=True)
