@@ -3,6 +3,7 @@
 import copy
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from lvs_ros import messages
 from lvs_ros.engine.traffic import CLAIM, make_rows
 from lvs_ros.errors import InputError
 from lvs_ros.msg import PositionClaim, RssReport, SiteDescription
-from lvs_ros.nodes import center_health, topics
+from lvs_ros.nodes import center_health, diagnostics, topics
 from lvs_ros.nodes.diagnostics import ERROR, OK, STALE, WARN
 from lvs_ros.nodes.processes import node_command
 from lvs_ros.nodes.processing_center import ProcessingCenter
@@ -22,6 +23,13 @@ from lvs_ros.security import Checker, Signer, node_keys
 from lvs_ros.simulation import simulate
 
 TRAFFIC = lying(300)
+
+
+@pytest.fixture(autouse=True)
+def _impatient(monkeypatch):
+    monkeypatch.setattr(diagnostics, "PERIOD_S", 0.25)
+    monkeypatch.setattr(center_health, "SILENT_S", 1.5)
+    monkeypatch.setattr(center_health, "UNHEARD_S", 1.0)
 
 
 @pytest.fixture
@@ -88,10 +96,8 @@ def test_forged_replayed_and_malformed_messages_change_nothing(ros, lab, status)
     assert all(checker.accepts(m, time.time_ns()) for m in out.verifications + out.attacks)
 
 
-def test_wrong_clocks_and_silence_are_named_and_harm_nobody_else(ros, lab, status, monkeypatch):
-    monkeypatch.setattr(center_health, "UNHEARD_S", 1.0)
-    traffic = copy.copy(TRAFFIC)
-    object.__setattr__(traffic, "rss", TRAFFIC.rss[TRAFFIC.rss["vehicle"] != "car4"])
+def test_wrong_clocks_and_silence_are_named_and_harm_nobody_else(ros, lab, status):
+    traffic = replace(TRAFFIC, rss=TRAFFIC.rss[TRAFFIC.rss["vehicle"] != "car4"])
     ros.add(ProcessingCenter, model=lab.model, keys=lab.keys)
     out, field = Outputs(ros), Field(ros.node, traffic, lab.keys)
     field.offsets_s = {"southeast": 3, "car3": 8470}

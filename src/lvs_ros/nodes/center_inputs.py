@@ -18,6 +18,8 @@ from lvs_ros.nodes import topics
 from lvs_ros.nodes.running import steady_timer
 from lvs_ros.srv import CatchUp
 
+POLL_NS = 50_000_000
+"""The queues are emptied this often, and at each window's deadline."""
 MIN_CLOCK_STEP_NS = 100_000_000
 """A smaller correction of the system clock moves no vehicle by more than its GPS error."""
 MAX_HELD = 50_000
@@ -96,7 +98,8 @@ class ReplayInputs:
         ticks = self._clock.take()  # first, so that all that came before them is in the queues
         self._held_claims += self._claims.take()
         self._held_reports += _deserialised(self._reports.take(), self._drops)
-        times_ns, came_ns, step_ns = [self._now_ns], [], 0
+        times_ns, step_ns = [self._now_ns], 0
+        came_ns: list[int] = []
         for tick, at_ns in ticks:
             time_ns = tick.clock.sec * 10**9 + tick.clock.nanosec
             if time_ns < times_ns[-1]:
@@ -121,7 +124,7 @@ class ReplayInputs:
             return [(m, max(times_ns[k], min(stamp_ns(m), times_ns[k + 1] - 1))) for m, k in due]
 
         self._now_ns = times_ns[-1]
-        clock = self._node.get_clock()
+        clock: Any = self._node.get_clock()
         clock.set_ros_time_override(Time(nanoseconds=self._now_ns, clock_type=clock.clock_type))
         return Arrivals(
             timed(self._held_claims, claim_stamp_ns),

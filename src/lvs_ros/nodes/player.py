@@ -128,7 +128,7 @@ class Player(Node):
             topics.RSS: self.create_publisher(RssReport, topics.RSS, qos),
             topics.CLOCK: self.create_publisher(Clock, topics.CLOCK, qos),
         }
-        self._center = self.create_client(CatchUp, topics.CATCH_UP)
+        self._center: Any = self.create_client(CatchUp, topics.CATCH_UP)
         self._executor = SingleThreadedExecutor(context=self.context)
         self._taken = self._in_flight = 0
         self.played = 0

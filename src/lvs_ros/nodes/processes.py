@@ -76,12 +76,13 @@ class Processes:
 
     def start(self, command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         """Start a child from the main thread. `options` are those of `subprocess.Popen`."""
+        options.setdefault("stdin", subprocess.DEVNULL)
         prctl = ctypes.CDLL(None).prctl
         child = subprocess.Popen(
             command,
             start_new_session=True,  # so that Ctrl-C reaches only us, and we stop them in order
             preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
-            **{"stdin": subprocess.DEVNULL} | options,
+            **options,
         )
         self._children.append(child)
         return child

@@ -20,7 +20,7 @@ from lvs_ros.errors import InputError
 from lvs_ros.msg import Attacks, SiteDescription, Verifications
 from lvs_ros.nodes import topics
 from lvs_ros.nodes.center_health import Health
-from lvs_ros.nodes.center_inputs import Arrivals, LiveInputs, ReplayInputs
+from lvs_ros.nodes.center_inputs import POLL_NS, Arrivals, LiveInputs, ReplayInputs
 from lvs_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status
 from lvs_ros.nodes.markers import SiteMarkers
 from lvs_ros.nodes.parameters import declare_settings
@@ -29,8 +29,6 @@ from lvs_ros.security import Checker, Signer, load_keys, node_keys
 from lvs_ros.settings import Settings
 from lvs_ros.site import load_site
 
-POLL_NS = 50_000_000
-"""The queues are emptied this often, and at each window's deadline."""
 NO_MODEL = (
     "No model, so every verdict is unknown. Drive honest laps under `lvs record --out laps`, run "
     "`lvs train laps --out site.model`, and restart with model:=site.model."

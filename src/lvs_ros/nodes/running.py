@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import rclpy
 from rclpy.clock import Clock, ClockType
@@ -18,7 +19,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STOP_CHECK_S = 0.2
 
 
-def steady_timer(node: Node, period_s: float, callback: Callable[[], object]) -> Timer:
+def steady_timer(node: Node, period_s: float, callback: Callable[[], Any]) -> Timer:
     """A timer that neither `/clock` nor a step of the system clock can stall or flood."""
     return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 

@@ -61,7 +61,7 @@ class Drain:
 
 
 class _NeverExecuted(ReentrantCallbackGroup):
-    def can_execute(self, entity: object) -> bool:
+    def can_execute(self, entity: object) -> Any:
         return False
 
 
