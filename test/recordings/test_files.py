@@ -6,15 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from recording_samples import content, disk_full_after, listed, sample
+from recording_samples import SITE, T0_NS, content, disk_full_after, listed, sample
 from typer.testing import CliRunner
 
 from lvs_ros.cli.main import app
 from lvs_ros.engine.engine import Engine
 from lvs_ros.engine.verdicts import Verdicts
 from lvs_ros.errors import InputError
+from lvs_ros.messages import encode_claims
 from lvs_ros.recordings import csv_reader, files, spool, write_csv
-from lvs_ros.recordings.bags import traffic
+from lvs_ros.recordings.bags import BagWriter, traffic
 from lvs_ros.recordings.files import open_recording, read_recording, write_recording
 
 FORMS = [
@@ -31,6 +32,7 @@ AWKWARD_IDS = ("=1+1", "<script>", "\x1b[31m", ' a,"b"\n', "'x", "NA", "007", "Z
 def small_chunks(monkeypatch):
     monkeypatch.setattr(csv_reader, "CELLS_PER_CHUNK", 2000)
     monkeypatch.setattr(traffic, "_BYTES_PER_CHUNK", 20_000)
+    monkeypatch.setattr(spool, "ROWS_PER_SLICE", 300)
     monkeypatch.setattr(spool, "_BYTES_IN_MEMORY", 1)
 
 
@@ -144,6 +146,14 @@ def test_a_kill_during_convert_leaves_the_old_recording(tmp_path):
     lvs(*convert)
     assert content(read_recording(tmp_path / "old")) == content(sample())
     assert sorted(path.name for path in tmp_path.iterdir()) == ["new", "old"]
+
+
+def test_a_bare_file_finds_the_site_file_of_its_folder(tmp_path):
+    with BagWriter(tmp_path / "run") as bag:
+        [raw] = encode_claims(sample().claims[:1])
+        bag.write("/lvs/claims", "lvs_ros/msg/PositionClaim", T0_NS, raw)
+    (tmp_path / "run" / "site.yaml").write_text(SITE.to_yaml())
+    assert read_recording(tmp_path / "run" / "run.mcap").site == SITE
 
 
 def test_what_is_no_recording_is_named(tmp_path):

@@ -42,7 +42,7 @@ RSS = np.dtype(
 
 def make_rows(dtype: np.dtype[Any], time_ns: ArrayLike, **fields: ArrayLike) -> Rows:
     """One row per time. Fields broadcast; those left out are NaN, empty or on time."""
-    rows = np.empty(np.size(time_ns), dtype)
+    rows = np.zeros(np.size(time_ns), dtype)  # With object fields, np.empty is far slower.
     given = {"time_ns": time_ns, "received_ns": time_ns} | fields
     for name in {*(dtype.names or ()), *fields}:
         rows[name] = given.get(name, "" if dtype[name] == "O" else np.nan)

@@ -69,6 +69,8 @@ class _Source:
             site = find_file(path, SITE_FILE) or find_file(path, "site.yml")
         if site is None and self._bag:
             site = self._bag.site(progress)
+        if site is None and path.is_file():
+            site = find_file(path.parent, SITE_FILE)
         if site is None:
             signed = "signed " if keys else ""
             raise InputError(f"{path} carries no {signed}site. Name a site file with --site.")

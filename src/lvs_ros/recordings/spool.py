@@ -12,6 +12,7 @@ import numpy as np
 
 from lvs_ros.engine.traffic import CLAIM, RSS, Rows
 
+ROWS_PER_SLICE = 50_000
 _BYTES_IN_MEMORY = 2**23
 
 
@@ -51,15 +52,21 @@ class Spool:
         """Claims and readings, all of which are earlier than those of the next slice."""
         chunks = sorted(self._chunks, key=lambda chunk: chunk.first_ns)
         held: list[Rows] = []
+        fresh = left = 0
         for chunk, following in zip(chunks, [*chunks[1:], None], strict=False):
             self._file.seek(chunk.offset)
             held.append(_unpack(lz4.block.decompress(self._file.read(chunk.size)), chunk.dtype))
+            fresh += len(held[-1])
+            # Waiting for as many rows as were left over keeps the work linear in any order.
+            if following and fresh < max(ROWS_PER_SLICE, left):
+                continue
             ends = [
                 np.searchsorted(rows["time_ns"], following.first_ns) if following else len(rows)
                 for rows in held
             ]
             due = [rows[:end] for rows, end in zip(held, ends, strict=True) if end]
             held = [rows[end:] for rows, end in zip(held, ends, strict=True) if end < len(rows)]
+            fresh, left = 0, sum(map(len, held))
             if due:
                 yield _joined(due, CLAIM), _joined(due, RSS)
 
@@ -87,7 +94,7 @@ def _unpack(data: bytes, dtype: np.dtype[Any]) -> Rows:
     head, _, body = data.partition(b"\n")
     ids, names = np.array(json.loads(head), object), dtype.names or ()
     columns = np.frombuffer(body, np.int64).reshape(len(names), -1)
-    rows = np.empty(columns.shape[1], dtype)
+    rows = np.zeros(columns.shape[1], dtype)
     for name, column in zip(names, columns, strict=True):
         rows[name] = ids[column] if dtype[name].kind == "O" else column.view(dtype[name])
     return rows
