@@ -31,7 +31,10 @@ def ros_session(arguments: list[str] | None = None) -> Iterator[None]:
     rclpy's own handlers would end the context in mid-callback, before a node could say goodbye.
     """
     with _handling_signals(signal.default_int_handler):
-        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+        try:
+            rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+        except RuntimeError as error:  # such as a parameter file that is not valid YAML
+            raise InputError(str(error)) from error
         try:
             yield
         finally:
