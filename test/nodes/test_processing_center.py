@@ -1,7 +1,9 @@
 """The center on a live graph, by the system clock."""
 
 import copy
+import math
 import os
+import random
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 from center_support import LIAR, Field, Outputs, lying, scenario
 from ros_support import values
+from visualization_msgs.msg import MarkerArray
 
 from lvs_ros import messages
 from lvs_ros.engine.traffic import CLAIM, make_rows
@@ -17,6 +20,7 @@ from lvs_ros.errors import InputError
 from lvs_ros.msg import PositionClaim, RssReport, SiteDescription
 from lvs_ros.nodes import center_health, diagnostics, topics
 from lvs_ros.nodes.diagnostics import ERROR, OK, STALE, WARN
+from lvs_ros.nodes.markers import MARKERS_TOPIC
 from lvs_ros.nodes.processes import node_command
 from lvs_ros.nodes.processing_center import ProcessingCenter
 from lvs_ros.security import Checker, Signer, node_keys
@@ -94,6 +98,32 @@ def test_forged_replayed_and_malformed_messages_change_nothing(ros, lab, status)
     assert np.nanmin(out.of("car1", "claimed_latitude_deg")) > 47.9
     checker = Checker(node_keys(lab.keys, "vehicle", "car1", False))
     assert all(checker.accepts(m, time.time_ns()) for m in out.verifications + out.attacks)
+
+
+def test_absurd_values_from_anyone_do_not_stop_it(ros, lab, status):
+    ros.add(ProcessingCenter, model=lab.model, accept_unsigned=True)
+    out, field, rng = Outputs(ros), Field(ros.node, TRAFFIC), random.Random(0)
+    ros.wait_until(lambda: out.verifications)
+    ros.collect(MarkerArray, MARKERS_TOPIC)
+    numbers = [math.nan, math.inf, -math.inf, 1e308, -1e308, 5e-324, 0.0, -60.0, 48.0, 11.0, 90.0]
+    ids = ["", "odd", "other", "x" * 5000, "\x1b[2J", "é =1+1"]
+    for _ in range(600):
+        stamps_ns = [-(2**63), -1, 0, 2**63 - 1] + [time.time_ns()] * 8
+        claim = PositionClaim(vehicle=rng.choice(ids), time_ns=rng.choice(stamps_ns))
+        for name in ("latitude_deg", "longitude_deg", "speed_mps", "heading_deg", "accuracy_m"):
+            setattr(claim, name, rng.choice(numbers))
+        report = RssReport(rsu=rng.choice(["northeast", *ids]), time_ns=rng.choice(stamps_ns))
+        report.vehicle = rng.choices(ids, k=2)
+        report.sample_time_ns = rng.choices(stamps_ns, k=rng.choice([0, 2]))
+        for name in ("rss_dbm", "noise_dbm", "frames", "frames_lost", "channel_busy"):
+            setattr(report, name, rng.choices(numbers, k=rng.choice([0, 2, 2, 2, 2, 2, 2, 3])))
+        field.publish(claim)
+        field.publish(report)
+        ros.executor.spin_once(0.001)
+    status("drops", where=lambda s: {"rss_malformed", "claim_bad_position"} <= set(values(s)))
+    ros.wait_until(lambda: out.of("odd"))
+    out.clear()
+    ros.wait_until(lambda: len(out.verifications) > 6 and out.caught_the_liar())
 
 
 def test_wrong_clocks_and_silence_are_named_and_harm_nobody_else(ros, lab, status):

@@ -101,7 +101,7 @@ class ReplayInputs:
         times_ns, step_ns = [self._now_ns], 0
         came_ns: list[int] = []
         for tick, at_ns in ticks:
-            time_ns = tick.clock.sec * 10**9 + tick.clock.nanosec
+            time_ns = max(0, tick.clock.sec * 10**9 + tick.clock.nanosec)
             if time_ns < times_ns[-1]:
                 if came_ns:
                     yield self._release(times_ns, came_ns, step_ns)
