@@ -59,7 +59,6 @@ def browser(tmp_path_factory):
         f"--user-data-dir={tmp_path_factory.mktemp('browser')}",
     ):
         options.add_argument(flag)
-    options.ignore_local_proxy_environment_variables()
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
         yield driver
 

@@ -71,8 +71,8 @@ def _attack_rotation(
             windows = methods.with_printed_lrt(windows, recording, trained, plan.seed)
         windows = methods.with_control(windows, control, training.site)
         windows = number_episodes(windows, interval_s, np.inf)
-        labels = {"case": case, "distance_m": r_m, "rotation": rotation}
-        part.episodes.append(tabulate(windows, recording.site, interval_s).assign(**labels))
+        table = tabulate(windows, recording.site, interval_s)
+        part.episodes.append(table.assign(case=case, distance_m=r_m, rotation=rotation))
         return windows
 
     for trial in trials:
@@ -128,4 +128,4 @@ def _example(windows: pd.DataFrame) -> pd.DataFrame:
     """The first vehicle to be attacked, or else the first; never one picked for its outcome."""
     attacked = windows[windows["truth"] != NONE]
     pool = attacked if len(attacked) else windows
-    return windows[windows["vehicle"] == pool["vehicle"][pool["time_ns"].idxmin()]]
+    return windows[windows["vehicle"] == pool["vehicle"].iloc[pool["time_ns"].argmin()]]

@@ -50,7 +50,8 @@ def evaluate(
             for name, recording in recordings.items()
         ]
     progress("Working out intervals", 0.0)
-    notes = [note for source in (*recordings.values(), *parts) for note in source.notes]
+    notes = [note for recording in recordings.values() for note in recording.notes]
+    notes += [note for part in parts for note in part.notes]
     if not any(part.episodes for part in parts):
         raise InputError(f"Nothing could be evaluated. {' '.join(dict.fromkeys(notes))}")
     episodes = pd.concat([table for part in parts for table in part.episodes], ignore_index=True)

@@ -38,7 +38,7 @@ def score_as_labelled(
     folds = run_all(_fold, jobs, stage=f"Scoring {name}")
     parts = []
     for rotation, (control, _, own) in enumerate(folds):
-        windows = _held_out(whole, recording, plan, rotation) if own is None else own
+        windows = own if whole is None else _held_out(whole, recording, plan, rotation)
         parts.append(methods.with_control(windows, control, recording.site))
     every = pd.concat(parts, ignore_index=True)
     interval_s, r_m = sample_interval_s(recording), recording.site.min_spoof_distance_m

@@ -137,11 +137,11 @@ def cut_episodes(recording: Recording, length: int = EPISODE) -> Episodes:
 
     members = samples[whole]
     first, last = (members["window"].to_numpy()[edge::length] for edge in (0, length - 1))
-    ids = pd.Index(pd.unique(claims["vehicle"]), object)
+    ids = pd.Index(pd.unique(claims["vehicle"]), dtype=object)
     owner = members["vehicle"].to_numpy()[::length]
 
     def episode_of(rows: Rows) -> Ints:
-        vehicle = ids.get_indexer(pd.Index(rows["vehicle"], object))
+        vehicle = ids.get_indexer(pd.Index(rows["vehicle"], dtype=object))
         window = rows["time_ns"] // site.window_ns
         # Complex numbers sort by vehicle, then by window.
         found = np.searchsorted(owner + 1j * first, vehicle + 1j * window, "right") - 1
@@ -155,7 +155,7 @@ def cut_episodes(recording: Recording, length: int = EPISODE) -> Episodes:
         position_m=members[["east", "north"]].to_numpy().reshape(-1, length, 2),
         start_ns=first * site.window_ns,
         of_claim=episode[sample],
-        step_of_claim=place_in_stretch[sample] % length,
+        step_of_claim=(place_in_stretch[sample] % length).astype(np.int64),
         of_rss=episode_of(recording.rss),
         of_truth=episode_of(recording.truth),
     )

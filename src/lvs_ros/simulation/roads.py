@@ -30,7 +30,7 @@ def drive(traffic: Traffic, windows: int, window_s: float, rng: np.random.Genera
         for start in range(lane * stagger // traffic.vehicles, windows - length + 1, length)
     )
     network = _Network(traffic)
-    time_s = np.arange(length) * window_s
+    time_s = np.arange(length, dtype=np.float64) * window_s
     trips = [_trip(network, traffic, time_s, rng) for _ in starts]
     names = np.array([f"car{number + 1}" for number in range(len(starts))], object)
     return Tracks(

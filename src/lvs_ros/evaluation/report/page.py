@@ -23,11 +23,14 @@ class Cell:
     best: bool = False
 
 
+Row = Sequence[str | Cell]
+
+
 @dataclass(frozen=True)
 class Table:
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[str | Cell]]
+    rows: Sequence[Row]
     folded: bool = False
     words: Sequence[int] = (0,)
     """The columns that hold words and not numbers."""

@@ -1,13 +1,13 @@
 """An evaluation's figures as tables."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from lvs_ros.engine.verdicts import JAMMING, NONE, SPOOFING
 from lvs_ros.evaluation.episodes import SAID
 from lvs_ros.evaluation.methods import CONTROL, DEFAULT, PRINTED, title
 from lvs_ros.evaluation.metrics import Estimate
-from lvs_ros.evaluation.report.page import Cell, Table
+from lvs_ros.evaluation.report.page import Cell, Row, Table
 from lvs_ros.evaluation.report.words import NOTHING, duration, number, percent
 from lvs_ros.evaluation.results import ON_ROAD, Evaluation
 
@@ -67,7 +67,7 @@ def operating(found: Evaluation, case: str, r_m: float, folded: bool = False) ->
         metric: [found.estimate(metric, method, case, r_m) for method in found.methods]
         for metric in COLUMNS
     }
-    rows = [
+    rows: list[Row] = [
         [COLUMNS[metric][0], *(cell(estimate, COLUMNS[metric][1]) for estimate in estimates)]
         for metric, estimates in figures.items()
         if any(estimate.episodes for estimate in estimates)
@@ -95,13 +95,10 @@ def attacks(found: Evaluation, honest: str) -> Table:
         noise = found.estimate("false_alarm_episodes", method, honest).value
         return Cell(shown.text, shown.detail + after, max(0, rate.value - noise))
 
-    rows: list[Sequence[str | Cell]] = [
-        ["No attack: false alarms", *_false_alarms(found, honest, methods)],
-        *(
-            [case, _count(found, "detection_rate", case), *(caught(case, m) for m in methods)]
-            for case in other_cases(found, attacked=True)
-        ),
-    ]
+    rows: list[Row] = [["No attack: false alarms", *_false_alarms(found, honest, methods)]]
+    for case in other_cases(found, attacked=True):
+        count = _count(found, "detection_rate", case)
+        rows.append([case, count, *(caught(case, method) for method in methods)])
     caption = "Episodes in which the attack was caught, and the median time that it took"
     return Table(caption, ["Attack", "Episodes", *map(title, methods)], rows)
 
@@ -130,7 +127,7 @@ def confusion(found: Evaluation) -> list[Table]:
     counts = rows.groupby(["method", "truth"])[[f"said_{word}" for word in SAID]].sum()
     tables = []
     for method in (m for m in live_methods(found) if m != CONTROL and m in counts.index):
-        lines: list[Sequence[str | Cell]] = []
+        lines: list[Row] = []
         for truth in (t for t in (NONE, SPOOFING, JAMMING) if (method, t) in counts.index):
             said = counts.loc[(method, truth), :].to_numpy()
             shares = zip(SAID, said / said.sum(), strict=True)
@@ -141,7 +138,7 @@ def confusion(found: Evaluation) -> list[Table]:
 
 
 def positions(found: Evaluation) -> Table:
-    rows = [
+    rows: list[Row] = [
         [
             heading(found, *key),
             cell(coverage, percent),

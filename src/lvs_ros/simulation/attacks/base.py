@@ -75,7 +75,9 @@ class VehicleAttack(Attack):
         chosen, zero_ns = np.append(chosen, False), np.append(zero_ns, 0)  # -1: no such vehicle
 
         def affected(rows: Rows) -> Flags:
-            number = pd.Index(ids, object).get_indexer(pd.Index(rows["vehicle"], object))
+            number = pd.Index(ids, dtype=object).get_indexer(
+                pd.Index(rows["vehicle"], dtype=object)
+            )
             return chosen[number] & self.under_way(rows["time_ns"], zero_ns[number])
 
         return self.require(affected(claims)), affected(recording.rss), affected(recording.truth)

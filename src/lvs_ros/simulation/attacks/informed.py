@@ -107,7 +107,9 @@ def kl_optimal_claims(
     `least_m` unless the site has a mirror image, which the grid over `bounds_m` finds.
     """
     circle = least_m * unit_vectors(np.arange(0.0, 360, 3))
-    grid = np.stack(np.meshgrid(*np.linspace(*bounds_m, 40).T), axis=-1).reshape(-1, 2)
+    grid = np.stack(np.meshgrid(*np.linspace(bounds_m[0], bounds_m[1], 40).T), axis=-1).reshape(
+        -1, 2
+    )
     on_grid = signature(grid)
     claims = []
     for true in np.array_split(true_m, len(true_m) // 256 + 1):

@@ -43,7 +43,9 @@ class Jammer(Attack):
 
     def apply(self, recording: Recording, rng: np.random.Generator) -> Recording:
         site, zero_ns = recording.site, start_of(recording)
-        rsu = pd.Index(site.rsu_ids, object).get_indexer(pd.Index(recording.rss["rsu"], object))
+        rsu = pd.Index(site.rsu_ids, dtype=object).get_indexer(
+            pd.Index(recording.rss["rsu"], dtype=object)
+        )
         during = self.require(self.under_way(recording.rss["time_ns"], zero_ns) & (rsu >= 0))
         noise = pd.Series(recording.rss["noise_dbm"]).groupby(rsu)
         floor_dbm = noise.median().reindex(rsu[during]).fillna(ASSUMED_NOISE_DBM).to_numpy()

@@ -182,7 +182,9 @@ class RandomPosition(Liar):
     kind: Literal["random_position"] = "random_position"
 
     def lie(self, scene: Scene, rows: Ints, rng: np.random.Generator) -> Lie:
-        return rng.uniform(*scene.bounds_m, (len(rows), 2)), scene.velocity_mps[rows]
+        return rng.uniform(
+            scene.bounds_m[0], scene.bounds_m[1], (len(rows), 2)
+        ), scene.velocity_mps[rows]
 
 
 class RandomFar(Liar):
@@ -206,7 +208,7 @@ def random_claims(
     claims = true_m + least_m * unit_vectors(rng.uniform(0, 360, len(true_m)))
     open_rows = np.arange(len(true_m))
     for _ in range(200):
-        drawn = rng.uniform(*bounds_m, (len(open_rows), 2))
+        drawn = rng.uniform(bounds_m[0], bounds_m[1], (len(open_rows), 2))
         far = np.linalg.norm(drawn - true_m[open_rows], axis=1) >= least_m
         claims[open_rows[far]] = drawn[far]
         if not len(open_rows := open_rows[~far]):
