@@ -120,6 +120,10 @@ def test_overwriting_takes_the_old_recording_and_nothing_else(tmp_path):
     assert names == ["claims.csv", "notes.txt", "rss.csv", "site.yaml"]
     with pytest.raises(InputError, match="not a recording"):
         write_recording(sample(), tmp_path, overwrite=True)
+    for folder in (tmp_path, tmp_path / "run"):
+        write_recording(sample(5), folder / "monday.mcap")
+        with pytest.raises(InputError, match=r"another recording, monday\.mcap"):
+            write_recording(sample(), folder, overwrite=True)
     with pytest.raises(InputError, match="belongs to a recording"):
         write_csv(tmp_path / "run" / "rss.csv", {"verdict": ["verified"]})
 

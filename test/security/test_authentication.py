@@ -240,3 +240,5 @@ def test_with_keys_neither_tables_nor_an_unsigned_site_pass(keys, tmp_path):
         write_recording(RECORDING, tmp_path / name)
         with pytest.raises(InputError, match=message):
             read_recording(tmp_path / name, keys=keys)
+    with pytest.raises(InputError, match="no message passes these keys: 121 unsigned"):
+        read_recording(tmp_path / "run.mcap", SITE, keys)

@@ -168,8 +168,15 @@ def check_output(path: str | Path, overwrite: bool = False) -> None:
     """Refuse a place where no recording may be written. Call it before long work."""
     path = Path(path)
     inside = list(path.iterdir()) if path.is_dir() else [path] if path.exists() else []
-    if inside and not any(map(is_recording_file, inside)):
+    parts = [entry.name.lower() for entry in inside if is_recording_file(entry)]
+    if inside and not parts:
         raise InputError(f"{path} exists and is not a recording. Choose another name.")
+    if path.is_dir() and "metadata.yaml" not in parts:
+        own: tuple[str, ...] = ("claims.csv", "rss.csv", "truth.csv")
+        if not any(name in own for name in parts):  # A killed recorder's files have its name.
+            own += (f"{path.name.lower()}.", f"{path.name.lower()}_")
+        if others := [name for name in parts if not name.startswith(own)]:
+            raise InputError(f"{path} holds another recording, {others[0]}. Choose another name.")
     if inside and not overwrite:
         raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")
 

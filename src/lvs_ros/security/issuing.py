@@ -59,6 +59,8 @@ def issue(folder: str | Path, nodes: Iterable[tuple[str, str]]) -> list[Path]:
 def revoke(folder: str | Path, nodes: Iterable[tuple[str, str]]) -> list[Path]:
     """Revoke the key of each (role, id). Returns the files to hand to their nodes."""
     folder, nodes = Path(folder), set(nodes)
+    if not (folder / REGISTER).exists():
+        raise InputError(f"{folder} has no {REGISTER}. Name the site's folder of keys.")
     with _locked(folder):
         senders, now_ns = load_keys(folder).senders, time.time_ns()
         for role, id in sorted(nodes - {(sender.role, sender.id) for sender in senders}):

@@ -71,7 +71,9 @@ class BagTraffic:
         self._checker.drops.clear()
         pending: defaultdict[str, list[tuple[int, bytes]]] = defaultdict(list)
         sizes: Counter[str] = Counter()
+        inputs = 0
         for type_name, log_ns, raw in self._messages(self._bag, progress):
+            inputs += type_name in (_CLAIM, _REPORT)
             if type_name != _SITE:
                 pending[type_name].append((log_ns, raw))
                 sizes[type_name] += len(raw) + 64
@@ -85,6 +87,8 @@ class BagTraffic:
             notes.append(f"{path}: {self._malformed:,} malformed messages are skipped.")
         if refused := self._checker.drops:
             causes = ", ".join(f"{count:,} {cause}" for cause, count in sorted(refused.items()))
+            if refused.total() == inputs:
+                raise InputError(f"{path}: no message passes these keys: {causes}.")
             notes.append(f"{path}: {refused.total():,} messages fail authentication: {causes}.")
 
     def _decode(
