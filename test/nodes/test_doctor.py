@@ -34,7 +34,7 @@ def test_a_card_is_checked_and_bystanders_are_named_only_on_request(
         card.hear(radiotap(dot11(CAR1), -61))
         card.hear(radiotap(dot11(STRANGER), -30))
 
-    options = ["--interface=mon0", f"--site={site_file(tmp_path)}", "--no-ros", "--duration=0.5"]
+    options = ["--interface=mon0", f"--site={site_file(tmp_path)}", "--no-ros", "--duration-s=0.5"]
     options += ["--channel=6", "--list-transmitters"] if listed else ["--channel=11"]
     code, output = run(ros, traffic, "doctor", *options)
     card.unplug()
@@ -67,7 +67,7 @@ def test_the_graph_shows_wrong_clocks_missing_rsus_and_mismatched_qos(ros, tmp_p
         claims.publish(PositionClaim(vehicle="car\x1b[2J", time_ns=time.time_ns() + 8470 * SECOND))
 
     site = site_file(tmp_path, window_s=0.2, grace_s=5)
-    code, output = run(ros, traffic, "doctor", f"--site={site}", "--topic=/fix", "--duration=1.5")
+    code, output = run(ros, traffic, "doctor", f"--site={site}", "--topic=/fix", "--duration-s=1.5")
     assert code == 1
     for line in (
         "FAIL fix: The receiver answers, but has no fix",
@@ -86,7 +86,8 @@ def test_a_live_survey_through_gpsd(ros, mouse, tmp_path):
 
     def surveyed():  # gpsd takes a moment to recognise a receiver
         return (
-            run(ros, lambda: mouse.fix(40.5, -84.25), "survey", *options, "--duration=1.5")[0] == 0
+            run(ros, lambda: mouse.fix(40.5, -84.25), "survey", *options, "--duration-s=1.5")[0]
+            == 0
         )
 
     ros.wait_until(surveyed)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lvs_ros.cli.options import Namespace
 from lvs_ros.cli.survey import live_fixes
 from lvs_ros.cli.terminal import say
 from lvs_ros.errors import InputError
@@ -37,9 +38,9 @@ def command(
         str | None, typer.Option(help="Check the fix on this NavSatFix topic.")
     ] = None,
     keys: Annotated[Path | None, typer.Option(help="Check this key file.")] = None,
-    namespace: Annotated[str | None, typer.Option(help="The site's ROS namespace.")] = None,
+    namespace: Namespace = "/",
     ros: Annotated[bool, typer.Option(help="Check discovery, QoS and other hosts' clocks.")] = True,
-    duration: Annotated[float, typer.Option(help="Seconds to listen.", min=0.1, max=600)] = 3,
+    duration_s: Annotated[float, typer.Option(help="Seconds to listen.", min=0.1, max=600)] = 3,
     list_transmitters: Annotated[
         bool, typer.Option("--list-transmitters", help="Show the MAC addresses of others too.")
     ] = False,
@@ -68,12 +69,12 @@ def command(
         elif interface:
             monitor = mode is Mode.monitor
             yield from checkup.check_card(
-                interface, monitor, channel, members, duration, list_transmitters
+                interface, monitor, channel, members, duration_s, list_transmitters
             )
         yield checkup.check_time_service()
         try:
             if gpsd or topic:
-                yield from checkup.check_fixes(live_fixes(gpsd or "", topic, duration))
+                yield from checkup.check_fixes(live_fixes(gpsd or "", topic, duration_s))
         except (InputError, ImportError) as down:
             yield Health("fix", Level.ERROR, str(down))
         if ros:
@@ -82,7 +83,7 @@ def command(
             except ImportError as error:
                 yield Health("ros", Level.ERROR, f"{error}. {_NO_ROS}")
             else:
-                yield from check_graph(members, namespace, duration)
+                yield from check_graph(members, namespace, duration_s)
 
     worst = Level.OK
     for health in checks():

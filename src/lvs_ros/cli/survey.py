@@ -27,7 +27,7 @@ def command(
     gpsd: Annotated[
         str, typer.Option(help="Otherwise, take them from the gpsd at this host:port.")
     ] = "127.0.0.1:2947",
-    duration: Annotated[
+    duration_s: Annotated[
         float, typer.Option(help="Seconds to listen to a live source.", min=0.1, max=86_400)
     ] = 120,
     height_m: Annotated[
@@ -40,7 +40,7 @@ def command(
     """Write an RSU's position into the site file, from averaged fixes."""
     from lvs_ros.sensors.gnss.survey import average, place_rsu
 
-    place = average(_fixes(file, topic, gpsd, duration), max_spread_m)
+    place = average(_fixes(file, topic, gpsd, duration_s), max_spread_m)
     say(
         f"{rsu} is at latitude {place.latitude}, longitude {place.longitude}: the mean of "
         f"{place.fixes - place.outliers:,} of {place.fixes:,} fixes, spread {place.spread_m:.1f} m."

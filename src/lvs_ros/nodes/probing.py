@@ -9,6 +9,7 @@ from itertools import pairwise, product
 from statistics import median
 
 import rclpy
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import QoSCompatibility, qos_check_compatible
 from sensor_msgs.msg import NavSatFix
@@ -55,7 +56,10 @@ def listen_to_fixes(
     """The fixes of that long, each with its arrival time. Raises `SourceDown` if none came."""
     fixes: list[tuple[Fix, int]] = []
     with _probe() as node:
-        drain = topics.drained_subscription(node, NavSatFix, topic, topics.best_effort(100))
+        try:
+            drain = topics.drained_subscription(node, NavSatFix, topic, topics.best_effort(100))
+        except InvalidTopicNameException as error:
+            raise SourceDown(f"{topic!r} is not a topic name, such as /gnss/fix.") from error
 
         def take(done: float) -> None:
             fixes.extend((from_navsatfix(message), at_ns) for message, at_ns in drain.take())

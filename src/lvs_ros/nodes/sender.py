@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 from rclpy.node import Node
 
 from lvs_ros.nodes import topics
@@ -30,6 +30,12 @@ class SenderSettings(Settings):
     start_time_s: float = Field(
         0.0, ge=0, le=2**33, description="Unix time at which `file` begins to play; 0 is at once."
     )
+
+    @field_validator("site", "file")
+    @classmethod
+    def _from_home(cls, path: Path | None) -> Path | None:
+        """A shell leaves the ~ in `site:=~/site.yaml` alone."""
+        return path and path.expanduser()
 
     def start_ns(self) -> int:
         return round(self.start_time_s * 1e6) * 1000 or time.time_ns()
