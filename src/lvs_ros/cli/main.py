@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from lvs_ros.errors import InputError
+from lvs_ros.errors import InputError, how_to_install
 
 COMMANDS = {
     "demo": "demo",
@@ -52,3 +52,5 @@ def main() -> None:
         from lvs_ros.cli.terminal import printable
 
         sys.exit(f"lvs: {printable(str(error))}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"lvs: {how_to_install(error)}")

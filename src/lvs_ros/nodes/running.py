@@ -13,7 +13,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.timer import Timer
 
-from lvs_ros.errors import InputError
+from lvs_ros.errors import InputError, how_to_install
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STOP_CHECK_S = 0.2
@@ -76,6 +76,9 @@ def run_node(make: Callable[[], Node]) -> None:
         pass
     except (InputError, OSError) as error:
         get_logger("lvs_ros").fatal(str(error))
+        raise SystemExit(1) from error
+    except ModuleNotFoundError as error:
+        get_logger("lvs_ros").fatal(how_to_install(error))
         raise SystemExit(1) from error
 
 
