@@ -60,7 +60,7 @@ def test_one_command_gives_every_method_and_figure_with_its_settings(results):
     folder, table, output = results
     methods = {"default", "lrt", "printed", "ml", "gdbn", "control", "loudest"}
     assert set(table["method"][table["metric"] == "best_total_error"]) == methods
-    assert set(table["metric"]) == set(MEANINGS)
+    assert set(table["metric"]) == {name for name in MEANINGS if "_detection" not in name}
     assert table["case"].nunique() == 20
     assert not (
         (table["low"] > table["value"] + 1e-9) & (table["metric"] != "best_total_error")

@@ -149,6 +149,8 @@ def test_unknown_is_never_correct():
 
 def test_only_the_right_kind_of_alarm_is_a_detection():
     assert figures(a=("njj", "vrr"), b=("nss", "vjj"))[0]["detection_rate"] == 0
+    mixed, _ = figures(a=("njj", "vrr"), b=("nss", "vvr"))
+    assert (mixed["spoofing_detection_rate"], mixed["jamming_detection_rate"]) == (1, 0)
     assert figures(a=("njj", "v-j"))[0]["time_to_detect_s"] == 1
 
 

@@ -63,6 +63,7 @@ def standard_cases(
         | {
             f"{mode.capitalize()} jammer": [{"kind": "jammer", "mode": mode, **s} for s in spells]
             for mode in ("constant", "periodic", "reactive")
+            if spells
         }
         | {title: [fault] for title, fault in faults.items()}
     )
@@ -73,15 +74,16 @@ def _spells(
 ) -> list[dict[str, float]]:
     """When and where a jammer sends: near the RSU closest to a vehicle, with pauses between."""
     masts_m = recording.site.rsu_positions_m()[:, :2]
-    start_s = (episodes.start_ns - start_of(recording)) / 1e9
+    zero_ns = start_of(recording)
+    start_s = (episodes.start_ns - zero_ns) / 1e9
+    reports_s = (recording.rss["time_ns"] - zero_ns) / 1e9
     spells: list[dict[str, float]] = []
     for episode in np.argsort(start_s, kind="stable"):
-        if not spells or start_s[episode] >= spells[-1]["end_s"] + episode_s:
+        on_s, off_s = np.round(start_s[episode] + episode_s * np.array([1 / 3, 2 / 3]), 3)
+        rested = not spells or start_s[episode] >= spells[-1]["end_s"] + episode_s
+        if rested and np.ptp(np.searchsorted(reports_s, [on_s, off_s])):
             middle_m = episodes.position_m[episode].mean(axis=0)
             mast_m = masts_m[np.linalg.norm(masts_m - middle_m, axis=1).argmin()]
             east, north = mast_m + JAMMER_RANGE_M * unit_vectors(rng.uniform(0, 360))
-            times = start_s[episode] + episode_s * np.array([1 / 3, 2 / 3])
-            spells.append(
-                {"start_s": times[0], "end_s": times[1], "east_m": east, "north_m": north}
-            )
+            spells.append({"start_s": on_s, "end_s": off_s, "east_m": east, "north_m": north})
     return spells[:MAX_JAMMINGS]

@@ -17,6 +17,8 @@ MEANINGS = {
     "share of liars that do not end rejected. `unknown` counts as wrong in both.",
     "detection_rate": "Share of attacked episodes with the right alarm at some time: `rejected` "
     "for a liar, `jamming` for a jammer.",
+    "spoofing_detection_rate": "The same for liars alone, in a recording with both kinds.",
+    "jamming_detection_rate": "The same for jammed vehicles alone.",
     "time_to_detect_s": "Median time from an attack's first window to that alarm, where it came.",
     "time_to_release_s": "Median time from an attack's end to the first window without an alarm.",
     "liars_ending_verified": "Share of lying episodes whose last claim is verified.",
@@ -68,6 +70,9 @@ def _operating(episodes: pd.DataFrame, seed: int) -> dict[str, Estimate]:
         "ellipse_coverage": ratio(episodes["covered"], episodes["estimates"], seed, share=True),
         "position_error_m": median(episodes["position_error_m"].dropna()),
     }
+    if attacked["truth"].nunique() == 2:
+        for kind, delays in attacked.groupby("truth")["detected_after_s"]:
+            figures[f"{kind}_detection_rate"] = proportion(delays.notna())
     if liar.nunique() == 2:
         wrong = ended["last_verdict"] != np.where(liar, REJECTED, VERIFIED)
         weight = 1 / liar.groupby(liar).transform("size")

@@ -8,6 +8,7 @@ from lvs_ros.evaluation.report.words import counted, duration, listed, percent
 from lvs_ros.evaluation.results import ON_ROAD, Evaluation
 
 USUALLY = 0.9
+ENOUGH_EPISODES = 30
 CONTROL_IS_BLIND = 0.35
 """Best thresholds flatter a coin toss, so a control above this has learned next to nothing."""
 
@@ -80,12 +81,11 @@ def _ranking(found: Evaluation, case: str, r_m: float) -> str:
         text += f", against {rival.value:.3f} for {title(name)}, the best of the other detectors"
         text += "" if apart else "; this recording is too short to tell those two apart"
     if (control := errors.get(CONTROL)) and control.episodes:
-        lesson = (
-            "so it finds little in them"
-            if control.value >= CONTROL_IS_BLIND
-            else "so these lies show in the claims alone, and the test says little about the radio"
-        )
-        text += f". A network that sees only the claims scores {control.value:.3f}, {lesson}"
+        text += f". A network that sees only the claims scores {control.value:.3f}"
+        if control.value >= CONTROL_IS_BLIND:
+            text += ", so it finds little in them"
+        elif control.high < CONTROL_IS_BLIND and control.episodes >= ENOUGH_EPISODES:
+            text += ", so these lies show in the claims alone, whatever the radio says"
     return f"{text}."
 
 

@@ -16,6 +16,8 @@ error: Form = "{:.3f}".format
 COLUMNS: dict[str, tuple[str, Form]] = {
     "total_error": ("Total error", error),
     "detection_rate": ("Attacks caught", percent),
+    "spoofing_detection_rate": ("Liars caught", percent),
+    "jamming_detection_rate": ("Jamming caught", percent),
     "time_to_detect_s": ("Time to detect", duration),
     "time_to_release_s": ("Time to release", duration),
     "liars_ending_verified": ("Liars ending verified", percent),
