@@ -38,7 +38,7 @@ def test_the_control_matches_the_network_until_the_liar_keeps_to_the_road(quick)
 def test_prints_the_papers_figures_and_writes_ours_with_their_settings(quick):
     out, printed = quick
     assert "0.29, 0.06" in printed
-    assert set(pd.read_csv(out / "claims.csv")["reproduced"]) == {"yes", "no"}
+    assert set(pd.read_csv(out / "comparison.csv")["reproduced"]) == {"yes", "no"}
     assert json.loads((out / "settings.json").read_text())["tracks"] == "simulated"
     assert len(list(out.glob("figures/*.svg"))) == 8
 

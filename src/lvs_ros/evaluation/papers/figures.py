@@ -1,6 +1,6 @@
 """The papers' figures, drawn from our runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,14 +29,14 @@ METHODS = {
 LIARS = dict(zip(ATTACKERS, ("Random", "KL-optimal", "On-road"), strict=True))
 
 
-def draw_all(found: Findings, examples: list[Example], folder: Path) -> None:
-    """Write each figure as SVG and PDF. The last of `examples` has the most clusters."""
+def draw_all(found: Findings, examples: list[Example], folder: Path, kinds: Sequence[str]) -> None:
+    """Write each figure in each kind of file. The last of `examples` has the most clusters."""
 
     @contextmanager
     def page(name: str, width_in: float, height_in: float) -> Iterator[Figure]:
         with style.figure(width_in, height_in) as drawing:
             yield drawing
-            for kind in ("svg", "pdf"):
+            for kind in kinds:
                 style.save(drawing, folder / "figures" / f"{name}.{kind}")
 
     for data, rows in found.location.groupby("data"):
