@@ -61,8 +61,11 @@ def replacing(path: Path, overwrite: bool = False) -> Iterator[Path]:
             draft.replace(path)
         _sync(path.parent)
     except OSError as error:
-        if error.errno and not error.filename:  # A full disk names no file.
-            error.filename = str(path)
+        # Name the output, and not its draft. A full disk names no file at all.
+        if error.errno:
+            error.filename = str(error.filename or path).replace(str(scratch), str(path.parent))
+        else:
+            error.args = (str(error).replace(str(scratch), str(path.parent)),)
         raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

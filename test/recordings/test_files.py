@@ -131,7 +131,7 @@ def test_overwriting_takes_the_old_recording_and_nothing_else(tmp_path):
 @pytest.mark.parametrize(("name", "format"), FORMS)
 def test_a_full_disk_leaves_the_old_recording(tmp_path, name, format):
     write_recording(sample(5), tmp_path / name, format=format)
-    with disk_full_after(50_000), pytest.raises(OSError, match="run"):
+    with disk_full_after(50_000), pytest.raises(OSError, match=f"{tmp_path}/run"):
         write_recording(sample(1000), tmp_path / name, overwrite=True, format=format)
     assert content(read_recording(tmp_path / name)) == content(sample(5))
     assert [path.name for path in tmp_path.iterdir()] == [name]

@@ -2,7 +2,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from pyproj import Geod
 from recording_samples import SITE, mutations
@@ -33,6 +33,7 @@ def test_an_id_stays_as_it_was_typed(id):
 
 
 @given(st.text(min_size=1, max_size=64))
+@example("\x85")
 def test_any_vehicle_id_survives_the_site_file(id):
     site = Site(rsus=SITE.rsus, vehicles=[{"id": id}])
     assert parse(site.to_yaml().encode()) == site

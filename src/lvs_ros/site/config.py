@@ -155,7 +155,10 @@ class Site(Settings):
     def to_yaml(self) -> str:
         """The text of a site file that loads as this site."""
         fields = self.model_dump(mode="json", exclude_none=True)
-        return yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=True)
+        members: list[Rsu | Vehicle] = [*self.rsus, *self.vehicles]
+        # Unescaped, some control characters would read back as spaces.
+        plain = all(member.id.isprintable() for member in members)
+        return yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=plain)
 
 
 def load_site(path: str | Path) -> Site:
