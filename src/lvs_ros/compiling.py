@@ -20,7 +20,29 @@ def compiled(function: F) -> F:
 
     As in numpy, division by zero gives infinity or NaN. Indices are not checked.
     """
-    options: dict[str, Any] = {"error_model": "numpy", "fastmath": _REORDER, "nogil": True}
+    return _compile(function)
+
+
+def compiled_in_place(function: F) -> F:
+    """`compiled` for a function that makes no array, without reference counts.
+
+    Counting costs two atomic operations per array per call, which can be most of a hot loop.
+    """
+    return _compile(function, _nrt=False)
+
+
+def compiled_part(function: F) -> F:
+    """`compiled_in_place` for a function that only compiled code calls: quicker to compile."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
+def _compile(function: F, **options: Any) -> F:
+    options |= {
+        "error_model": "numpy",
+        "fastmath": _REORDER,
+        "nogil": True,
+        "no_cfunc_wrapper": True,
+    }
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder is writable, so each process compiles for itself

@@ -1,11 +1,18 @@
 """`lvs verify`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lvs_ros.cli.options import ModelPath, RecordingPath, Seed, SitePath
+from lvs_ros.cli.terminal import progress_bar, say, show_table, warn
+from lvs_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from lvs_ros.engine.tally import VehicleTally
+
+MAX_LISTED = 30
 
 
 def command(
@@ -13,13 +20,58 @@ def command(
     model: ModelPath,
     out: Annotated[Path, typer.Option(help="The CSV file to write.", dir_okay=False)],
     site: SitePath = None,
+    keys: Annotated[
+        Path | None,
+        typer.Option(help="The site's keys, to drop what the live center dropped.", exists=True),
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Judge every claim in a recording, without ROS."""
-    import pandas as pd
+    from lvs_ros.engine.engine import Engine
+    from lvs_ros.engine.model import Model
+    from lvs_ros.engine.tally import add_to_tally
+    from lvs_ros.recordings.csv_writer import csv_writer
+    from lvs_ros.recordings.files import open_recording
 
-    from lvs_ros import api
+    trained = Model.load(model)
+    if out.exists() and out.samefile(model):
+        raise InputError(f"--out {out} is the model. Choose another name.")
+    tally: dict[str, VehicleTally] = {}
+    with progress_bar() as progress, csv_writer(out) as append:
+        opened = open_recording(recording, site, keys, progress)
+        engine = Engine(opened.site, trained, seed)
+        for verdicts in engine.run(opened.stream(progress)):
+            append(verdicts.columns)
+            add_to_tally(tally, verdicts)
+        dropped = ", ".join(f"{count:,} {cause}" for cause, count in engine.drops.most_common())
+        if not tally:
+            raise InputError(
+                f"{recording} holds no usable claim or reading ({dropped or 'empty'})."
+            )
+    for note in (*opened.notes, *(finding.message for finding in engine.findings())):
+        warn(note)
+    if dropped:
+        warn(f"Rows not used: {dropped}.")
+    _summarise(tally)
+    say(f"Wrote {out}.")
 
-    verdicts = api.verify(api.read_recording(recording, site), api.Model.load(model), seed)
-    table = pd.DataFrame(verdicts.columns).rename(columns={"time_ns": "time"})
-    table.assign(time=table["time"] / 1e9).to_csv(out, index=False)
+
+def _summarise(tally: "dict[str, VehicleTally]") -> None:
+    kinds = ("verified", "rejected", "unknown")
+    worst_first = sorted(tally.items(), key=lambda item: (-item[1].verdicts["rejected"], item[0]))
+    show_table(
+        ("vehicle", "claims", *kinds, "jammed", "main reason"),
+        (
+            (
+                vehicle,
+                own.verdicts.total(),
+                *(f"{own.verdicts[kind] / max(own.verdicts.total(), 1):.1%}" for kind in kinds),
+                own.jammed,
+                own.main_reason,
+            )
+            for vehicle, own in worst_first[:MAX_LISTED]
+        ),
+    )
+    if rest := worst_first[MAX_LISTED:]:
+        rejected = sum(own.verdicts["rejected"] > 0 for _, own in rest)
+        say(f"{len(rest):,} more vehicles, of which {rejected:,} were ever rejected.")

@@ -8,7 +8,7 @@ import numpy as np
 from lvs_ros import detectors
 from lvs_ros.engine.decision import decide
 from lvs_ros.engine.model import Model
-from lvs_ros.engine.traffic import CLAIM, RSS, Traffic
+from lvs_ros.engine.traffic import CLAIM, RSS, Traffic, make_rows
 from lvs_ros.engine.verdicts import Finding, Verdicts
 from lvs_ros.engine.windows import END_OF_TIME_NS, Windows
 from lvs_ros.site import Site
@@ -28,7 +28,7 @@ class Engine:
         self.site = model.adapted_to(site) if model else site
         self._frame = self.site.frame()
         self._windows = Windows(self.site)
-        self._trained = model is not None
+        self._model = model
         kinds = detectors.available()
         self._blanks = {name: blank for k in kinds.values() for name, blank in k.columns.items()}
         self._detectors = [
@@ -53,7 +53,7 @@ class Engine:
         }
         for detector in self._detectors:
             evidence |= detector.step(seen)
-        decision, jammed = decide(seen, evidence, self.site, self._frame, self._trained)
+        decision, jammed = decide(seen, evidence, self.site, self._frame)
         columns = {"time_ns": seen.time_ns, "vehicle": seen.vehicle, **decision}
         columns |= {name: evidence[name] for name in self._blanks}
         return Verdicts(seen.window_time_ns, seen.rsu_alive, jammed, columns)
@@ -73,3 +73,12 @@ class Engine:
 
     def warm_up(self) -> None:
         """Load or compile every compiled loop now, so that no live window waits for it."""
+        rsus, place = np.array(self.site.rsu_ids, object), self.site.rsus[0]
+        times_ns = 10**18 + np.arange(3) * max(self.site.window_ns, 10**9)
+        claims = make_rows(
+            CLAIM, times_ns, vehicle="test", latitude=place.latitude, longitude=place.longitude
+        )
+        rss = make_rows(
+            RSS, times_ns.repeat(len(rsus)), rsu=np.tile(rsus, 3), vehicle="test", rss_dbm=-70
+        )
+        Engine(self.site, self._model).step(Traffic(claims, rss, END_OF_TIME_NS))

@@ -1,0 +1,223 @@
+"""Weighs "the claims are true" against "they are false" along each vehicle's track.
+
+A liar bank's log odds grow by the log ratio of its likelihood to the honest bank's. A trickle of
+newborn particles keeps the odds from falling without end, so a lie that starts late is noticed,
+and a ceiling keeps them from rising without end, so a vehicle that stops lying is released.
+"""
+
+import numpy as np
+
+from lvs_ros.compiling import compiled_in_place, compiled_part
+from lvs_ros.detectors import with_slots
+from lvs_ros.detectors.track.likelihood import (
+    DOUBT,
+    EAST,
+    FOLLOWS,
+    MOVED,
+    NORTH,
+    SHADOW,
+    V_EAST,
+    WEIGHT,
+    Errors,
+    Scratch,
+    weigh,
+)
+from lvs_ros.detectors.track.looks import Looks
+from lvs_ros.detectors.track.particles import (
+    ANY_POWER_DB2,
+    ELSEWHERE_M,
+    FAR,
+    FREE,
+    HONEST,
+    NEAR,
+    NEAR_SHARE,
+    POWER_STEP_DB2,
+    TRACK,
+    World,
+    move,
+    on_road,
+    resample,
+    spawn,
+)
+from lvs_ros.detectors.track.radio_map import RadioMap
+from lvs_ros.engine.observations import Floats
+
+FIT, FAR_ODDS, NEAR_ODDS, OFF_ROAD, MEAN_EAST, MEAN_NORTH, VAR_EAST, VAR_NORTH, COV = range(9)
+"""The columns of a result. `FIT` is the log likelihood of the claim itself. `OFF_ROAD` is near 1
+when the claim has left the training route and the `NEAR` bank has not. The rest describe the
+`FREE` bank. The odds are NaN for a look without a claim."""
+
+LOST_S = 30.0
+"""After a longer gap the particles start anew, and the odds fade towards even."""
+_FADE_S = 120.0
+_LEAK_PER_S = 0.03
+"""Odds against a vehicle shrink by this much, so that faint evidence does not add up for ever."""
+_BIRTHS_PER_S = (0.0, 1e-3, 1e-4, 2e-2)
+_TEMPER = (0.8, 0.6, 0.8, 0.8)
+"""By bank. Real errors are more dependent than the model's, so a look counts for less than one."""
+
+
+def bank_bounds(window_s: float) -> np.ndarray:
+    """`World.bounds`. Longer windows leave time for more particles."""
+    sizes = (48, 224, 224, 224) if window_s < 0.5 else (48, 384, 640, 224)
+    return np.cumsum([1, *sizes])
+
+
+class RadioFilter:
+    def __init__(self, radio: RadioMap, errors: Errors, world: World) -> None:
+        self._model = radio, errors, world
+        rsus, count = len(radio.path_loss), int(world.bounds[-1])
+        self._tracks = np.zeros(0, TRACK)
+        self._clouds = np.zeros((0, SHADOW + 2 * rsus, count), np.float32)
+        self._scratch = Scratch.sized(rsus, count)
+
+    def step(self, looks: Looks) -> Floats:
+        """One row per look, with the columns from `FIT` to `COV`."""
+        self._tracks = with_slots(self._tracks, looks)
+        self._clouds = with_slots(self._clouds, looks)
+        results = np.full((len(looks.slot), COV + 1), np.nan)
+        _follow(looks, self._tracks, self._clouds, *self._model, self._scratch, results)
+        return results
+
+
+@compiled_in_place
+def _follow(
+    looks: Looks,
+    tracks: np.ndarray,
+    clouds: np.ndarray,
+    radio: RadioMap,
+    errors: Errors,
+    world: World,
+    scratch: Scratch,
+    results: Floats,
+) -> None:
+    for k in range(len(looks.slot)):
+        track, cloud, result = tracks[looks.slot[k]], clouds[looks.slot[k]], results[k]
+        if looks.seed[k] >= 0:
+            track.random, track.time_ns, track.claim_ns = looks.seed[k], 0, 0
+            track.odds[FAR] = track.odds[NEAR] = 0
+            for field in range(len(cloud)):
+                cloud[field, 0] = 0
+        now, jump = looks.time_ns[k], looks.jump_m[k]
+        gap_s, claim_gap_s = (now - track.time_ns) / 1e9, (now - track.claim_ns) / 1e9
+        claimed, jumped = np.isfinite(looks.position_m[k, 0]), np.isfinite(jump[0])
+        restart = claim_gap_s > LOST_S or jumped
+
+        for axis in range(2):  # the pinned particle coasts while there is no claim
+            claim = looks.position_m[k, axis]
+            if restart:
+                track.velocity[axis] = 0
+            elif claimed:
+                track.velocity[axis] = (claim - track.claim[axis]) / claim_gap_s
+            if claimed:
+                track.claim[axis] = cloud[EAST + axis, 0] = claim
+            else:
+                cloud[EAST + axis, 0] += track.velocity[axis] * gap_s
+        speed = np.sqrt(track.velocity[0] ** 2 + track.velocity[1] ** 2)
+        cloud[MOVED, 0] = ELSEWHERE_M if restart else speed * gap_s
+        cloud[DOUBT, 0] = ANY_POWER_DB2 if gap_s > LOST_S else POWER_STEP_DB2
+        track.time_ns, track.claim_ns = now, now if claimed else track.claim_ns
+
+        banks = 4 if cloud.shape[1] > 1 else 0
+        for bank in range(banks):
+            if bank >= FAR and jumped:
+                track.odds[bank] = world.ceilings[bank] if jump[0] or jump[1] else 0
+            elif bank >= FAR and restart and claimed:
+                track.odds[bank] *= np.exp(-claim_gap_s / _FADE_S)
+            anew = gap_s > LOST_S if bank == FREE else restart
+            _predict(cloud, bank, anew, gap_s, jump, track, radio, world, scratch)
+
+        weigh(cloud, looks.rss_dbm[k], looks.readings[k], gap_s, radio, errors, scratch)
+        result[FIT] = scratch.log_likelihood[0]
+
+        honest = 0.0
+        for bank in range(banks):
+            evidence, road = _update(cloud, bank, gap_s, radio, world, scratch.log_likelihood)
+            if bank == HONEST:
+                honest = evidence
+            elif bank == FREE:
+                _describe(cloud, world.bounds[FREE], world.bounds[FREE + 1], result)
+            elif claimed:
+                odds = track.odds[bank] + evidence - honest
+                if not restart:
+                    odds -= min(max(odds, 0), _LEAK_PER_S * gap_s)
+                track.odds[bank] = min(odds, world.ceilings[bank])
+                result[FAR_ODDS if bank == FAR else NEAR_ODDS] = track.odds[bank]
+                result[OFF_ROAD] = road * (
+                    1 - on_road(radio, world, cloud[EAST, 0], cloud[NORTH, 0])
+                )
+
+
+@compiled_part
+def _predict(
+    cloud: np.ndarray,
+    bank: int,
+    anew: bool,
+    gap_s: float,
+    jump: Floats,
+    track: np.record,
+    radio: RadioMap,
+    world: World,
+    scratch: Scratch,
+) -> None:
+    """Resample and move a bank, and replace some of it with newborn particles."""
+    first, last = world.bounds[bank], world.bounds[bank + 1]
+    size, keep, born = last - first, 0, 1.0
+    if not anew:
+        born = _BIRTHS_PER_S[bank] * gap_s * np.exp(-max(track.odds[bank], -30))
+        keep = size if bank == HONEST else size - size // (12 if born < 0.5 else 2)
+        resample(cloud, first, last, keep, track, scratch)
+        if bank >= FAR:
+            track.odds[bank] += np.log1p(born)
+    for p in range(first, last):
+        if p < first + keep:
+            move(cloud, p, bank, gap_s, track, world)
+            cloud[WEIGHT, p] = 1 / keep
+        else:
+            spawn(cloud, p, bank, anew, jump, track, radio, world)
+            cloud[WEIGHT, p] = born / (size - keep)
+
+
+@compiled_part
+def _update(
+    cloud: np.ndarray, bank: int, gap_s: float, radio: RadioMap, world: World, fit: Floats
+) -> tuple[float, float]:
+    """Reweigh a bank. Returns its log likelihood, and the share of it that is on the road.
+
+    The road and the distance from the claim only shift weight within the bank. The radio alone
+    changes the odds.
+    """
+    first, last = world.bounds[bank], world.bounds[bank + 1]
+    least = world.r_m * (0.8 if bank == FAR else NEAR_SHARE) if bank >= FAR else 0.0
+    off_road_cost = 0.0 if bank == HONEST else min(0.3 * gap_s, 0.25)
+    best = fit[first]
+    for p in range(first, last):
+        best = max(best, fit[p])
+    before = after = roads = 0.0
+    for p in range(first, last):
+        road = on_road(radio, world, cloud[EAST, p], cloud[NORTH, p])
+        weight = (cloud[WEIGHT, p] + 1e-30) * (1 - off_road_cost * (1 - road))
+        apart = (cloud[EAST, p] - cloud[EAST, 0]) ** 2 + (cloud[NORTH, p] - cloud[NORTH, 0]) ** 2
+        if apart < least * least and not (cloud[FOLLOWS, p] and cloud[V_EAST, p]):
+            weight *= 1e-12
+        before += weight
+        fit[p] = weight * np.exp(_TEMPER[bank] * (fit[p] - best))
+        after += fit[p]
+        roads += fit[p] * road
+    for p in range(first, last):
+        cloud[WEIGHT, p] = fit[p] / after
+    return np.log(after / before) + _TEMPER[bank] * best, roads / after
+
+
+@compiled_part
+def _describe(cloud: np.ndarray, first: int, last: int, result: Floats) -> None:
+    for column in range(MEAN_EAST, COV + 1):
+        result[column] = 0
+    for p in range(first, last):
+        result[MEAN_EAST] += cloud[WEIGHT, p] * cloud[EAST, p]
+        result[MEAN_NORTH] += cloud[WEIGHT, p] * cloud[NORTH, p]
+    for p in range(first, last):
+        east, north = cloud[EAST, p] - result[MEAN_EAST], cloud[NORTH, p] - result[MEAN_NORTH]
+        result[VAR_EAST] += cloud[WEIGHT, p] * east * east
+        result[VAR_NORTH] += cloud[WEIGHT, p] * north * north
+        result[COV] += cloud[WEIGHT, p] * east * north
