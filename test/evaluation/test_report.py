@@ -7,8 +7,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from lvs_ros import api
+from lvs_ros.cli.main import app
 from lvs_ros.engine.traffic import Traffic
 from lvs_ros.evaluation.experiment import evaluate
 from lvs_ros.evaluation.plan import Plan
@@ -93,9 +95,13 @@ def read(browser, path):
 def test_the_report_of_a_run_tells_what_happened_and_keeps_ids_as_text(
     browser, recording, model, tmp_path
 ):
-    write_run_report(tmp_path / "run.html", SCRIPT, digest_of(recording, model), model)
+    model.save(tmp_path / "model")
+    api.write_recording(recording, tmp_path / "<i>")
+    files = {"--model": "model", "--out": "verdicts.csv", "--report": "run.html"}
+    options = [f"{option}={tmp_path / name}" for option, name in files.items()]
+    CliRunner().invoke(app, ["verify", str(tmp_path / "<i>"), *options], catch_exceptions=False)
     text = read(browser, tmp_path / "run.html")
-    assert browser.title == f"Verification of {SCRIPT}"
+    assert browser.title == "Verification of <i>"
     story = browser.find_element("id", "story").text
     assert NAMES["car2"] in story and "Jamming was found at <b>" in story
     drawn = browser.execute_script(

@@ -19,6 +19,9 @@ def command(
     recording: RecordingPath,
     model: ModelPath,
     out: Annotated[Path, typer.Option(help="The CSV file to write.", dir_okay=False)],
+    report: Annotated[
+        Path | None, typer.Option(help="An HTML report to write as well.", dir_okay=False)
+    ] = None,
     site: SitePath = None,
     keys: Annotated[
         Path | None,
@@ -33,6 +36,12 @@ def command(
     from lvs_ros.recordings.csv_writer import csv_writer
     from lvs_ros.recordings.files import open_recording
 
+    if report:
+        from lvs_ros.evaluation.report.digest import Digest
+        from lvs_ros.evaluation.report.of_run import write_run_report
+
+        if report.resolve() in (out.resolve(), model.resolve()):
+            raise InputError(f"--report {report} is the model or --out. Choose another name.")
     trained = Model.load(model)
     if out.exists() and out.samefile(model):
         raise InputError(f"--out {out} is the model. Choose another name.")
@@ -40,20 +49,27 @@ def command(
     with progress_bar() as progress, csv_writer(out) as append:
         opened = open_recording(recording, site, keys, progress)
         engine = Engine(opened.site, trained, seed)
-        for verdicts in engine.run(opened.stream(progress)):
+        digest, stream = Digest(engine.site) if report else None, opened.stream(progress)
+        for verdicts in engine.run(digest.watch(stream) if digest else stream):
             append(verdicts.columns)
             add_to_tally(tally, verdicts)
+            if digest:
+                digest.add(verdicts)
         dropped = ", ".join(f"{count:,} {cause}" for cause, count in engine.drops.most_common())
         if not tally:
             raise InputError(
                 f"{recording} holds no usable claim or reading ({dropped or 'empty'})."
             )
-    for note in (*opened.notes, *(finding.message for finding in engine.findings())):
+    notes = (*(finding.message for finding in engine.findings()), *opened.notes)
+    for note in notes:
         warn(note)
     if dropped:
         warn(f"Rows not used: {dropped}.")
     _summarise(tally)
     say(f"Wrote {out}.")
+    if report and digest:
+        write_run_report(report, recording.resolve().name, digest, trained, notes, engine.drops)
+        say(f"Wrote {report}.")
 
 
 def _summarise(tally: "dict[str, VehicleTally]") -> None:
