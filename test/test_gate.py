@@ -10,11 +10,12 @@ from lvs_ros.gate import Freshness, Gate, GatePolicy, Judgement, Position
 GOOD, BAD, UNSURE = Judgement("verified"), Judgement("rejected"), Judgement("unknown")
 JAMMED = Judgement("unknown", jammed=True, claimed=False)
 UNCLAIMED = Judgement("unknown", claimed=False)
+STILL_BAD = Judgement("rejected", jammed=True, claimed=False)
 SECOND = 10**9
 
 judgements = st.builds(
     Judgement, st.sampled_from(["verified", "rejected", "unknown"]), st.booleans(), st.booleans()
-)
+).filter(lambda judgement: judgement.claimed or judgement.verdict != "rejected")
 gaps_s = st.sampled_from([0.125, 1.0, 5.0, 29.0, 31.0])
 
 
@@ -46,6 +47,8 @@ def after(*verdicts, **policy):
         ([BAD, *[JAMMED] * 30], 0, True, "hold_expired"),
         ([BAD, *[JAMMED] * 30, BAD], 0, False, "rejected"),
         ([BAD, *[JAMMED] * 30, GOOD, GOOD, GOOD], 0, True, "verified"),
+        ([BAD, *[STILL_BAD] * 30], 0, True, "hold_expired"),
+        ([GOOD, STILL_BAD], 0, False, "rejected"),
         ([BAD] * 100, 0, False, "rejected"),
     ],
 )

@@ -76,7 +76,9 @@ class Gate:
     def judge(self, judgement: Judgement, now_s: float) -> None:
         """Take in the next window's verdict."""
         policy = self._policy
-        if judgement.verdict == REJECTED:
+        # Under jamming the center repeats a rejection without a claim, which is no new evidence.
+        repeated = not judgement.claimed and self._held_until_s is not None
+        if judgement.verdict == REJECTED and not repeated:
             self._evidence = REJECTED
             self._rejections += 1
             self._verifications = 0

@@ -52,6 +52,13 @@ def test_a_row_does_not_flicker_between_claims_but_tells_when_they_stop(site):
     assert site.add(2.5, {"car": "unknown"}, **unclaimed)[0].endswith("(no_claim)")
 
 
+def test_jamming_shows_at_once_between_claims_and_then_does_not_flicker(site):
+    unclaimed = {"reason": "jammed", "attack": "jamming", "claimed_latitude": math.nan}
+    assert site.add(0.5, {"car": "unknown"}, **unclaimed)[0].endswith("attack jamming (jammed)")
+    site.add(1.0, {"car": "verified"}, attack="jamming")
+    assert site.add(1.5, {"car": "unknown"}, **unclaimed) == []
+
+
 def test_alarms_close_together_are_one_attack(site):
     for time_s, verdict in [(1, "rejected"), (2, "verified"), (3, "rejected"), (9, "rejected")]:
         site.add(time_s, {"car": verdict})

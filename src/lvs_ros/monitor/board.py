@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvs_ros.engine.verdicts import JAMMING, REJECTED, SPOOFING, VERIFIED, Verdicts
+from lvs_ros.engine.verdicts import JAMMING, NONE, REJECTED, SPOOFING, UNKNOWN, VERIFIED, Verdicts
 
 FORGET_S = 30.0
 """A vehicle or a warning that has not been mentioned for this long leaves the board."""
@@ -140,7 +140,8 @@ class Board:
             if row.attack == SPOOFING:
                 self._note_attack(SPOOFING, vehicle, time_ns)
             between_claims = claimed_ns is not None and 0 < time_ns - claimed_ns < CLAIM_GAP_NS
-            if between_claims and row.reason == "no_claim" and row.attack != JAMMING:
+            newly_jammed = row.attack == JAMMING and before and before.attack in (NONE, UNKNOWN)
+            if between_claims and row.reason != "no_fix" and not newly_jammed:
                 continue  # A receiver slower than the windows would make its row flicker.
             self.vehicles[vehicle] = row
             if before is None or (before.verdict, before.attack) != (row.verdict, row.attack):
