@@ -163,6 +163,7 @@ def _jammer(drawing: Figure, found: Findings) -> None:
             rows = pd.concat([found.rates(case, measure, noise=noise, **setup) for case in cases])
             if len(rows):
                 _band(axes, JAMMERS_DBM, rows, label=label)
+        axes.set_xticks(JAMMERS_DBM)
         axes.set(title=f"With the {title}", xlabel="Jammer power (dBm)", ylim=(0, 1.03))
     panels[0].set_ylabel("Detection probability")
     _legend(drawing, panels[1], 3)
@@ -182,6 +183,7 @@ def _spoofer(drawing: Figure, found: Findings) -> None:
         for case, label in cases.items():
             rows = found.rates(case, measure, over="clusters")
             _band(axes, rows["clusters"], rows, label=label)
+        axes.set_xticks(rows["clusters"])
         axes.set(title=f"Share of {measure}, at 20 dB SNR", xlabel="Clusters", ylim=(0, 1.03))
     panels[0].set_ylabel("Detection probability")
     _legend(drawing, panels[0], 3)
