@@ -28,7 +28,7 @@ STYLES = {
 def draw(board: Board, title: str, width: int, height: int) -> list[Text]:
     """At most `height` lines of at most `width` cells. Trouble comes first, so it is never cut."""
     top = [_heading(board, title), _rsus(board)]
-    share = max(0, (height - 6) // 3 - 1)
+    share = max(0, (height - 6) // 3 - 1, (height - 5 - len(board.vehicles)) // 2 - 1)
     bottom = _attacks(board, min(share, 9), width) + _warnings(board, min(share, 6))
     gap = [Text()] if height > 10 else []
     room = height - len(top) - len(gap) - len(bottom)
@@ -115,7 +115,11 @@ def _attacks(board: Board, room: int, width: int) -> list[Text]:
         ]
         for attack in newest[: room - 1]
     ]
-    return [Text(), _line(("Recent attacks", "bold")), *_aligned(table, width)]
+    return [
+        Text(),
+        _line((f"Recent attacks {len(board.attacks)}", "bold")),
+        *_aligned(table, width),
+    ]
 
 
 def _warnings(board: Board, room: int) -> list[Text]:
