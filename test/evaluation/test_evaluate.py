@@ -62,9 +62,7 @@ def test_one_command_gives_every_method_and_figure_with_its_settings(results):
     assert set(table["method"][table["metric"] == "best_total_error"]) == methods
     assert set(table["metric"]) == {name for name in MEANINGS if "_detection" not in name}
     assert table["case"].nunique() == 20
-    assert not (
-        (table["low"] > table["value"] + 1e-9) & (table["metric"] != "best_total_error")
-    ).any()
+    assert not ((table["low"] > table["value"]) | (table["high"] < table["value"])).any()
     saved = json.loads((folder / "results.json").read_text(), parse_constant=pytest.fail)
     assert (saved["settings"]["seed"], saved["settings"]["block"]) == (3, 60)
     assert len(saved["metrics"]) == len(table)

@@ -33,6 +33,14 @@ def test_total_error_of_two_normals_is_the_closed_form():
     assert estimate.low < stats.norm.cdf(-1) < estimate.high < estimate.low + 0.03
 
 
+def test_the_interval_of_total_error_holds_its_figure_and_mostly_the_truth():
+    rng, liar = np.random.default_rng(1), np.arange(300) % 2
+    found = [metrics.total_error_interval(rng.normal(2.0 * liar), liar) for _ in range(60)]
+    assert all(e.low <= e.value <= e.high for e in found)
+    assert np.mean([e.low <= stats.norm.cdf(-1) <= e.high for e in found]) >= 0.85
+    assert metrics.total_error_interval([0, 0, 1, 1], [0, 0, 1, 1]).high > 0.5
+
+
 def test_a_missing_score_is_wrong_for_liar_and_honest_alike():
     assert metrics.total_error([0, np.nan, 1, np.nan], [0, 0, 1, 1]) == 0.5
     assert metrics.total_error([np.nan, np.nan], [0, 1]) == 1

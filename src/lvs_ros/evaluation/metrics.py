@@ -63,8 +63,13 @@ def total_error_interval(
         errors = np.array([ranking.total_error(count[members]) for ranking, members in rankings])
         return float(np.nanmean(errors)) if np.isfinite(errors).any() else np.nan
 
-    low, high = _bootstrap(lambda rows: [mean_error(row) for row in rows], groups, seed)
-    return Estimate(mean_error(np.arange(groups)), low, high, len(score))
+    value = mean_error(np.arange(groups))
+    if value == 0:
+        return proportion(np.zeros(groups))._replace(episodes=len(score))
+    # Each resample picks its own best threshold, which lowers it; so keep only their spread.
+    low, middle, high = _bootstrap(lambda rows: [mean_error(row) for row in rows], groups, seed)
+    low, high = np.clip(value + np.array([low, high]) - middle, 0, 1).tolist()
+    return Estimate(value, low, high, len(score))
 
 
 def proportion(happened: ArrayLike) -> Estimate:
@@ -92,7 +97,7 @@ def ratio(top: ArrayLike, bottom: ArrayLike, seed: int = 0, share: bool = False)
         return proportion(np.full(len(top), value))
     if value == 0:
         return Estimate(0.0, 0.0, float(-np.log(_TAILS[0]) / bottom.sum()), len(top))
-    low, high = _bootstrap(lambda rows: top[rows].sum(1) / bottom[rows].sum(1), len(top), seed)
+    low, _, high = _bootstrap(lambda rows: top[rows].sum(1) / bottom[rows].sum(1), len(top), seed)
     return Estimate(value, low, high, len(top))
 
 
@@ -106,20 +111,19 @@ def median(values: ArrayLike) -> Estimate:
     return Estimate(float(ranked[(count - 1) // 2]), low, high, count)
 
 
-def _bootstrap(
-    statistic: Callable[[Ints], ArrayLike], groups: int, seed: int
-) -> tuple[float, float]:
-    """The percentile interval of a statistic of resamples, given as rows of group numbers."""
+def _bootstrap(statistic: Callable[[Ints], ArrayLike], groups: int, seed: int) -> list[float]:
+    """The tails and median of a statistic of resamples, which it gets as rows of group numbers."""
     if groups < 2:
-        return np.nan, np.nan
+        return [np.nan] * 3
     rng = np.random.default_rng(seed)
     batches = np.array_split(np.arange(RESAMPLES), min(RESAMPLES, groups // 2000 + 1))
     values = np.concatenate(
         [statistic(rng.integers(groups, size=(len(b), groups))) for b in batches]
     )
     values = values[np.isfinite(values)]
-    low, high = np.quantile(values, _TAILS) if len(values) else (np.nan, np.nan)
-    return float(low), float(high)
+    return (
+        np.quantile(values, [_TAILS[0], 0.5, _TAILS[1]]).tolist() if len(values) else [np.nan] * 3
+    )
 
 
 class _Ranking:

@@ -67,6 +67,12 @@ class Evaluation:
         return next(iter(self.recordings.values())).site
 
     @cached_property
+    def shows_jamming(self) -> bool:
+        """Whether RSUs report noise or lost frames. Without both, jamming looks like distance."""
+        tables = [recording.rss for recording in self.recordings.values()]
+        return any(pd.notna(rss[c]).any() for rss in tables for c in ("noise_dbm", "frames_lost"))
+
+    @cached_property
     def methods(self) -> list[str]:
         return list(self.metrics["method"].unique())
 

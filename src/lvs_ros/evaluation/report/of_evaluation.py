@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from lvs_ros.engine.verdicts import JAMMING, SPOOFING
@@ -73,6 +72,7 @@ def _page(found: Evaluation, gallery: Gallery) -> Page:
             site_sections.path_loss_section(
                 gallery, site, found.model, sample_readings(first.claims, first.rss, site)
             ),
+            Section("What training said", found.model.notes),
             _method(found),
         ],
     )
@@ -150,17 +150,8 @@ def _other_attacks(found: Evaluation) -> Section:
             f"Each is injected alone into episodes of {found.plan.attack_episode} windows. "
             "The greener a cell, the further it stands above the method's false alarms."
         )
-        rss = next(iter(found.recordings.values())).rss
         if found.plan.attacks is None:
             text += " Lies start a third of the way in, unless the name says otherwise."
-            if (
-                not np.isfinite(rss["noise_dbm"]).any()
-                and not np.isfinite(rss["frames_lost"]).any()
-            ):
-                text += (
-                    " This recording has no noise readings or lost frames, so a jammer shows "
-                    "only as missing readings."
-                )
         parts += [text, tables.attacks(found, HONEST)]
     if len(tables.other_cases(found, attacked=False)) > 1:
         parts.append(tables.faults(found))

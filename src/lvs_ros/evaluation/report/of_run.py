@@ -40,7 +40,7 @@ def write_run_report(
             _alarms(digest),
             *site_sections.track_sections(gallery, site, readings, tracks, order),
             _vehicles(digest),
-            _health(digest, notes, drops or {}),
+            _health(digest, [*notes, *(f"From training: {n}" for n in model.notes)], drops or {}),
             site_sections.path_loss_section(gallery, site, model, readings),
         ],
     ).write(path)
@@ -58,14 +58,14 @@ def _story(digest: Digest) -> list[str]:
     elif len(rejected := vehicles[vehicles[REJECTED] > 0]):
         worst = digest.events[digest.events["what"] == SPOOFING].head(1)
         story = [
-            f"Claims of {len(rejected):,} of {counted(len(vehicles), 'vehicle')} were rejected: "
+            f"{len(rejected):,} of {counted(len(vehicles), 'vehicle')} had claims rejected: "
             f"{listed(list(rejected.index))}."
             + "".join(
                 f" The longest alarm was for {event['who']}, from {clock(event['start_ns'])} for "
                 f"{duration((event['end_ns'] - event['start_ns']) / 1e9)}."
                 for event in worst.to_dict("records")
             ),
-            f"That is {percent(_share(digest, REJECTED))} of all windows with a claim. The site "
+            f"In all, {percent(_share(digest, REJECTED))} of claims were rejected. The site "
             f"allows {percent(site.false_alarm_rate)} for false alarms on honest traffic.",
         ]
     else:
@@ -73,7 +73,7 @@ def _story(digest: Digest) -> list[str]:
     jammed = [rsu for rsu, count in zip(site.rsu_ids, digest.jammed, strict=True) if count]
     story.append(
         f"Jamming was found at {listed(jammed)}, for up to "
-        f"{duration(digest.jammed.max() * site.window_s)} in all."
+        f"{duration(digest.jammed.max() * site.window_s)} at one RSU."
         if jammed
         else "No jamming was found."
     )
@@ -81,7 +81,7 @@ def _story(digest: Digest) -> list[str]:
     if unknown:
         story[-1] += (
             f" In {percent(_share(digest, UNKNOWN))} of windows with a claim the evidence allowed "
-            f"no verdict, most often for the reason {max(unknown)[1]}."
+            f"no verdict, most often for the reason '{max(unknown)[1]}'."
         )
     return story
 

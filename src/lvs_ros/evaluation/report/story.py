@@ -1,5 +1,6 @@
 """The sentences at the top of an evaluation's report."""
 
+from lvs_ros.engine.verdicts import JAMMING
 from lvs_ros.evaluation.catalogue import HONEST
 from lvs_ros.evaluation.methods import CONTROL, DEFAULT, PRINTED, title
 from lvs_ros.evaluation.report import tables
@@ -99,6 +100,10 @@ def _other_attacks(found: Evaluation) -> str:
         f"Of {counted(len(cases), 'other attack')}, it caught {len(cases) - len(weak)} in at least "
         f"{percent(USUALLY)} of episodes."
     )
+    jammers = set(found.episodes["case"][found.episodes["truth"] == JAMMING])
+    if jammers and not found.shows_jamming:
+        weak = [case for case in weak if case not in jammers]
+        text += " A jammer barely shows here, since the RSUs report neither noise nor lost frames."
     if weak:
         text += f" It did worst on: {listed([f'{c} ({percent(rates[c])})' for c in weak[:3]])}."
     usual = found.estimate("false_alarm_episodes", DEFAULT, HONEST).high
