@@ -139,7 +139,7 @@ def test_a_labs_own_tables_are_mapped(lab, tmp_path):
     lab()
     (tmp_path / "sniffer.csv").write_text(
         "Stamp;Node;Source;Signal\n"
-        f"{START // 10**6 + 250};north;{CAR1.hex('-').upper()};-61,5\n"
+        f"{START // 10**6 + 250};NORTH;{CAR1.hex('-').upper()};-61,5\n"
         f"{START // 10**6 + 300};north;{STRANGER.hex(':')};-30\n"
     )
     moment = datetime.fromtimestamp(START // SECOND, timezone.utc).isoformat()
@@ -154,6 +154,15 @@ def test_a_labs_own_tables_are_mapped(lab, tmp_path):
     assert recording.claims[["time_ns", "vehicle", "longitude"]].tolist() == [
         (START, "car1", -84.0002)
     ]
+
+
+def test_readings_that_name_no_vehicle_need_to_be_told_whose(lab, tmp_path):
+    files = ["--rsu=east=east.csv", lab()[-1]]
+    (tmp_path / "east.csv").write_text(f"time,rss_dbm\n{START // SECOND},-70\n")
+    with pytest.raises(InputError, match="no column vehicle"):
+        run(*files)
+    rss = run(*files, "--rss-vehicle=car1")[0].rss
+    assert rss[["rsu", "vehicle", "rss_dbm"]].tolist() == [("east", "car1", -70)]
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,10 @@ def command(
     vehicle: Annotated[Texts, _many("ID=FILE", "One vehicle's GNSS log, bag or CSV.")] = None,
     rss: Annotated[Texts, _many("FILE", "A CSV with the readings of several RSUs.")] = None,
     claims: Annotated[Texts, _many("FILE", "A CSV with the fixes of several vehicles.")] = None,
+    rss_vehicle: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Whose readings a CSV holds, if it does not say."),
+    ] = None,
     column: Annotated[
         Texts, _many("OURS=THEIRS", "A CSV's own heading, as rss_dbm=Signal or claims.time=UTC.")
     ] = None,
@@ -66,6 +70,7 @@ def command(
         time_units=units,
         topics=dict(_pairs("topic", topic, optional=True)),
         offsets_s=offsets_s,
+        rss_vehicle=rss_vehicle,
         first_day=first_day.date() if first_day else None,
     )
     with progress_bar() as progress:

@@ -67,10 +67,10 @@ def read_tables(
         for rows in reader:
             if table == "rss":
                 _clear_placeholders(rows)
-                _respell(rows, "rsu", site.rsu_ids, reader.path)
+                respell(rows, "rsu", site.rsu_ids, reader.path)
             elif table == "truth":
                 rows["attack"][rows["attack"] == ""] = "none"
-                _respell(rows, "attack", ATTACKS, reader.path)
+                respell(rows, "attack", ATTACKS, reader.path)
             progress("Reading tables", sum(r.bytes_read for r in readers.values()) / size)
             yield table, rows
 
@@ -82,7 +82,7 @@ def _clear_placeholders(rss: Rows) -> None:
     rss["vehicle"][unmeasured[np.array(placeholder, bool)]] = ""
 
 
-def _respell(rows: Rows, column: str, allowed: tuple[str, ...], path: Path) -> None:
+def respell(rows: Rows, column: str, allowed: tuple[str, ...], path: Path) -> None:
     """Mend the letter case of a column that has a fixed set of values, and refuse any other."""
     for value in sorted(set(rows[column].tolist()) - set(allowed)):
         meant = [name for name in allowed if name.casefold() == value.casefold()]

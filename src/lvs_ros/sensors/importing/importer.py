@@ -58,7 +58,7 @@ def import_files(
     times = [*(times_ns for _, times_ns in prints.values()), rss["time_ns"]]
     middle_ns = median_low([int(np.median(part)) for part in times if len(part)] or [0])
     claims = joined(CLAIM, (reader.claims(*source, middle_ns) for source in sources.claims))
-    if not len(claims):
+    if not np.isfinite(claims["latitude"] + claims["longitude"]).any():
         raise InputError(" ".join([*reader.notes, "The vehicles' files hold no valid fix."]))
 
     added = {name: (round(s * 1e9), "--offset") for name, s in sources.offsets_s.items()}
@@ -118,8 +118,6 @@ def _check(site: Site, claims: Rows, rss: Rows) -> list[str]:
             f"The readings and the fixes do not overlap: the readings start {gap_s:+,.1f} s "
             "from the fixes. Check clocks and time zones, and correct with --offset ID=SECONDS."
         )
-    for rsu in sorted(set(rss["rsu"].tolist()) - set(site.rsu_ids)):
-        raise InputError(f"The site has no RSU {rsu[:80]!r}, only {', '.join(site.rsu_ids)}.")
     checks = Checks(Path("the imported files"), site)
     checks.add("claims", claims)
     checks.add("rss", rss)

@@ -13,7 +13,7 @@ from lvs_ros.engine.traffic import RSS, Rows
 from lvs_ros.errors import InputError
 from lvs_ros.progress import Progress
 from lvs_ros.recordings.csv_writer import TIME_COLUMNS
-from lvs_ros.recordings.tables import DTYPES, read_table
+from lvs_ros.recordings.tables import DTYPES, read_table, respell
 from lvs_ros.sensors.gnss.claims import claim_rows, rollovers_ns
 from lvs_ros.sensors.gnss.files import is_bag, read_track
 from lvs_ros.sensors.gnss.readings import DAY_NS
@@ -46,6 +46,8 @@ class Sources:
     offsets_s: Mapping[str, float] = field(default_factory=dict)
     """Added to the times of an RSU or a vehicle, in place of any measured correction."""
     first_day: date | None = None
+    rss_vehicle: str | None = None
+    """Whose readings a table holds, if it has no column that says."""
 
     def check(self, site: Site) -> None:
         """Refuse, before any long reading, what cannot work."""
@@ -84,6 +86,8 @@ class Reader:
         """A lab's own CSV. With a `name`, all of it is that RSU's or that vehicle's."""
         sources, column = self._sources, "rsu" if table == "rss" else "vehicle"
         given = {column: name} if name else {}
+        if table == "rss" and sources.rss_vehicle:
+            given["vehicle"] = sources.rss_vehicle
         own = {
             c: sources.columns.get(f"{table}.{c}", sources.columns.get(c)) for c in _COLUMNS[table]
         }
@@ -97,6 +101,8 @@ class Reader:
                     f"{path} has rows of several {column}s. Name it with --{table}, without an id."
                 )
             rows[column] = name
+        if table == "rss":
+            respell(rows, "rsu", self._site.rsu_ids, path)
         return self._without_bystanders(rows, path)
 
     def _without_bystanders(self, rows: Rows, path: Path) -> Rows:
