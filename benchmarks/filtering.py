@@ -8,6 +8,7 @@ per-particle Kalman filters, the second resampling and the abnormalities.
 import time
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from functools import partial
 
 import numpy as np
 from results import Result
@@ -130,7 +131,10 @@ def engine_s(model: api.Model, vehicles: int, duration_s: float) -> float:
     return median_s(api.Engine(site, model).step, slices) / vehicles
 
 
-def compared(work: str, ours_s: float, peer_s: float, target: float | None) -> Result:
+def compared(work: str, ours: Callable, peer: Callable, target: float | None) -> Result:
+    """The peer runs just before and just after, and its faster run counts."""
+    before_s, ours_s, after_s = peer(), ours(), peer()
+    peer_s = min(before_s, after_s)
     detail = f"{ours_s * 1e6:,.1f} µs against {peer_s * 1e6:,.0f} µs per vehicle-step"
     return Result(work, peer_s / ours_s, "x Stone Soup", at_least=target, detail=detail)
 
@@ -142,17 +146,17 @@ def measure(quick: bool) -> list[Result]:
     results = []
     for clusters in (5, 25):
         learned = learn(honest, np.random.default_rng(0), clusters)
-        peer_s = stone_soup_s(learned, track[:500])
+        peer = partial(stone_soup_s, learned, track[:200])
         cases = [("one vehicle, a step per call", track, 1, None)]  # all Python's overhead
         cases += [("one vehicle, 10 s per call", track, 100, 100)]
         cases += [(f"{n:,} vehicles, a step per call", s, n, 100) for n, s in fleets.items()]
         for case, signals, rows, target in cases:
             work = f"IM-MJPF step, {clusters} clusters, {case}"
-            results.append(compared(work, filter_s(learned, signals, rows), peer_s, target))
+            results.append(compared(work, partial(filter_s, learned, signals, rows), peer, target))
 
     model = api.train(traffic(10, 300, seed=1))
     for count in fleets:
-        work = f"Whole engine, {RSUS} RSUs, {count:,} vehicles"
+        work = f"Whole engine, {RSUS} RSUs, 25 clusters, {count:,} vehicles"
         target = 20 if count == 1000 else None
-        results.append(compared(work, engine_s(model, count, 8), peer_s, target))
+        results.append(compared(work, partial(engine_s, model, count, 8), peer, target))
     return results

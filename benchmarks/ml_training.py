@@ -1,7 +1,7 @@
 """Training ML-LVS to the same loss, beside torch-levenberg-marquardt.
 
 Both start from the same weights with the same damping rule, in single precision, on the whole
-training set. The peer uses its fastest solver, Cholesky.
+training set, so they take the same steps. The peer uses its fastest solver, Cholesky.
 """
 
 import time
@@ -41,8 +41,12 @@ def peer_losses(weights: torch.Tensor, data: marquardt.Examples) -> Iterator[flo
     model, hidden = torch.nn.Sequential(*layers), weights[: -HIDDEN - 1].view(HIDDEN, -1)
     start = torch.cat([hidden[:, :-1].ravel(), hidden[:, -1], weights[-HIDDEN - 1 :]])
     torch.nn.utils.vector_to_parameters(start, model.parameters())
+    # The peer averages its normal equations where we sum them.
+    damping = peer.damping.StandardDampingStrategy(
+        marquardt.FIRST_DAMPING / len(labels), min_value=1e-20
+    )
     trainer = peer.training.LevenbergMarquardtModule(
-        model, peer.loss.MSELoss(), solve_method="cholesky"
+        model, peer.loss.MSELoss(), damping, solve_method="cholesky"
     )
     return (float(trainer.training_step(inputs, labels[:, None])[1]) for _ in range(10 * STEPS))
 
