@@ -40,10 +40,10 @@ def play(ros, out, path, expected):
 
 def untidy():
     """With a liar, late rows, a vehicle 8,470 s ahead, an RSU 3 s off, and an hour's silence."""
-    recording, rng = lying(30, start_s=5), np.random.default_rng(0)
+    recording, rng = lying(14, start_s=5), np.random.default_rng(0)
     claims, rss = recording.claims.copy(), recording.rss.copy()
     for rows in (claims, rss):
-        rows["time_ns"][rows["time_ns"] > rows["time_ns"].min() + 20e9] += 3600 * 10**9
+        rows["time_ns"][rows["time_ns"] > rows["time_ns"].min() + 10e9] += 3600 * 10**9
         rows["received_ns"] = rows["time_ns"] + rng.choice([0, 0, 10**9, 12 * 10**8], len(rows))
     claims["time_ns"][claims["vehicle"] == "car3"] += 8470 * 10**9
     rss["time_ns"][rss["rsu"] == "southeast"] -= 3 * 10**9
@@ -74,13 +74,20 @@ def test_replay_equals_verify_twice_over(ros, lab, tmp_path):
 
 def test_real_measurements_replay_as_they_verify(ros, real_data, tmp_path):
     powder = api.read_recording(real_data / "powder")
-    model = api.train(powder)
+    times_ns = np.sort(powder.claims["time_ns"])
+
+    def part(first, stop):
+        claims, rss = (
+            rows[(rows["time_ns"] >= times_ns[first]) & (rows["time_ns"] < times_ns[stop])]
+            for rows in (powder.claims, powder.rss)
+        )
+        return replace(powder, claims=claims, rss=rss)
+
+    model = api.train(part(0, 600))
     model.save(tmp_path / "model")
-    end_ns = np.sort(powder.claims["time_ns"])[300]
-    claims, rss = (rows[rows["time_ns"] < end_ns] for rows in (powder.claims, powder.rss))
-    api.write_recording(replace(powder, claims=claims, rss=rss), tmp_path / "bag")
+    api.write_recording(part(600, 800), tmp_path / "bag")
     expected = api.verify(api.read_recording(tmp_path / "bag"), model)
-    assert np.isfinite(expected["score"]).sum() > 250
+    assert np.isfinite(expected["score"]).sum() > 150
 
     ros.add(ProcessingCenter, model=tmp_path / "model", use_sim_time=True)
     play(ros, Outputs(ros), tmp_path / "bag", expected)

@@ -107,7 +107,7 @@ class Demo:
     def run(self, view: View) -> Outcome:
         """Play the traffic to its end, or until a stop signal."""
         site, traffic = self._traffic.site, self._traffic
-        start_s = round(time.time() + LEAD_S)
+        start_s = round(LEAD_S * _slowdown() + time.time())
         for sender in self._senders:
             assert sender.stdin is not None
             with sender.stdin:
@@ -178,6 +178,14 @@ class _Watcher:
     def refresh(self) -> None:
         if self.outcome.verdicts or time.time() > self.from_s:
             self.view.refresh()
+
+
+def _slowdown() -> float:
+    """How many times longer work takes now than it would on an idle machine."""
+    start_s, end_cpu_s = time.monotonic(), time.thread_time() + 0.1
+    while time.thread_time() < end_cpu_s:
+        pass
+    return min((time.monotonic() - start_s) / 0.1, 10)
 
 
 def _count_fix(counts: Counter[bool], fix: NavSatFix) -> None:
