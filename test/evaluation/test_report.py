@@ -130,7 +130,7 @@ def test_a_run_without_claims_or_without_readings_still_has_a_report(
 ):
     partial = replace(recording, **{table: getattr(recording, table)[:0]})
     write_run_report(tmp_path / "run.html", "run", digest_of(partial, model), model)
-    expected = "No vehicle claimed" if table == "claims" else "100% of windows with a claim"
+    expected = "No vehicle claimed" if table == "claims" else "evidence allowed no verdict"
     assert expected in (tmp_path / "run.html").read_text()
 
 

@@ -54,8 +54,8 @@ def _verdicts(found: Evaluation, case: str, r_m: float) -> str:
             else f"{counted(caught.episodes, 'attacked episode')} in {case}"
         )
         text = f"The default detector caught {round(caught.value * caught.episodes):,} of {who}"
-        when = f"within {duration(delay.value)}" if delay.value else "in their first window"
-        text += f", half of them or more {when}. " if delay.episodes else ". "
+        when = f"after a median of {duration(delay.value)}" if delay.value else "mostly at once"
+        text += f", {when}. " if delay.episodes else ". "
     if alarms.episodes:
         beside = (
             "within" if alarms.value <= limit else "well above" if alarms.low > limit else "above"
