@@ -6,6 +6,7 @@ from itertools import count, pairwise
 
 import numpy as np
 import pytest
+import yaml
 from lab_support import (
     CAR1,
     SECOND,
@@ -24,12 +25,15 @@ from lvs_ros.engine.traffic import CLAIM, RSS, make_rows
 from lvs_ros.errors import InputError
 from lvs_ros.recordings.files import write_recording
 from lvs_ros.recordings.recording import Recording
+from lvs_ros.resources import share_folder
 from lvs_ros.security import Checker, issue, load_keys
+from lvs_ros.site import load_site
 
 pytest.importorskip("rclpy")
 from lvs_ros.msg import RssReport
 from lvs_ros.nodes.diagnostics import ERROR, OK
-from lvs_ros.nodes.rsu import RsuNode
+from lvs_ros.nodes.rsu import RsuNode, RsuSettings
+from lvs_ros.nodes.vehicle import VehicleSettings
 
 WINDOW = SECOND // 5
 
@@ -137,3 +141,13 @@ def test_field_nodes_import_nothing_heavy(node):
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert {"torch", "numba", "pandas", "scipy"}.isdisjoint(loaded.stdout.split())
+
+
+def test_the_example_files_fit_together():
+    config = share_folder() / "config"
+    site = load_site(config / "site.yaml")
+    for node, kind in (("rsu", RsuSettings), ("vehicle", VehicleSettings)):
+        text = (config / f"{node}.yaml").read_text()
+        settings = kind.model_validate(yaml.safe_load(text)[f"/**/{node}"]["ros__parameters"])
+        assert getattr(settings, node) in [member.id for member in getattr(site, f"{node}s")]
+    assert settings.beacon_interface is settings.beacon_address is None

@@ -28,10 +28,10 @@ def through_cards(edit):
     parts = []
     for rsu in SITE.rsu_ids:
         tally = Tally(SITE, rsu)
-        for number, row in enumerate(DRIVE.rss[DRIVE.rss["rsu"] == rsu]):
+        for row in DRIVE.rss[DRIVE.rss["rsu"] == rsu]:
             sender = CAR1 if row["vehicle"] == "car1" else CAR2
             for step in range(10):
-                content = dot11(sender, 10 * number + step)
+                content = dot11(sender, 10 * (int(row["time_ns"]) * 2 // SECOND) + step)
                 frame = Frame(int(row["time_ns"]), sender, int(row["rss_dbm"]), -95, 2437, content)
                 tally.add(edit(rsu, frame) if frame.time_ns >= FAULT_NS else frame)
         parts += [rows for rows in map(tally.close, tally.pending()) if rows is not None]
@@ -110,6 +110,24 @@ def test_a_card_that_stops_measuring_is_not_jammed():
     verdicts = judge(rss=rss)
     assert set(verdicts["attack"]) <= {"none", "unknown"}
     assert set(verdicts["jammed_rsus"]) == {""}
+
+
+def test_a_vehicle_that_overflows_one_card_is_not_jammed():
+    def overflowing(rsu, frame):
+        return frame._replace(rss_dbm=None) if (rsu, frame.transmitter) == ("east", CAR1) else frame
+
+    verdicts = judge(rss=through_cards(overflowing))
+    assert set(verdicts["attack"]) <= {"none", "unknown"}
+
+
+def test_a_card_that_loses_most_frames_is_jammed():
+    """The counterpart of the two above: it shows that this path can raise the alarm."""
+
+    def thinned(rsu, frame):
+        lost = rsu == "east" and frame.content[22] >> 4 & 7
+        return frame._replace(transmitter=STRANGER) if lost else frame
+
+    assert judge(rss=through_cards(thinned))["jammed_rsus"][-1] == "east"
 
 
 def test_a_vehicle_whose_address_changed_is_unknown():

@@ -108,7 +108,9 @@ def test_offsets_between_captures_are_measured_and_corrected(lab, ahead_s):
 
 def test_an_offset_of_the_fixes_is_reported_with_its_cure(lab):
     files = lab(fixes_ahead_s=18)
-    advised = float(run(*files)[1].partition("--offset car1=")[2].split()[0])
+    output = run(*files)[1]
+    assert output.count("--offset") == 1
+    advised = float(output.partition("--offset car1=")[2].split()[0])
     assert advised == pytest.approx(-18, abs=0.5)
     assert_in_step(run(*files, "--offset=car1=-18")[0])
 

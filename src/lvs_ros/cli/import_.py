@@ -105,7 +105,7 @@ def _seconds(text: str) -> float:
 
 def _show_clocks(clocks: "list[Clock]") -> None:
     show_table(
-        ("clock", "rows", "starts (UTC)", "lasts", "added", "basis", "still ahead by"),
+        ("clock", "rows", "starts (UTC)", "lasts", "added", "basis", "seems ahead by"),
         (
             (
                 clock.name,
@@ -119,8 +119,10 @@ def _show_clocks(clocks: "list[Clock]") -> None:
             for clock in clocks
         ),
     )
-    for clock in clocks:
-        if clock.lag and clock.lag.is_clear:
+    # One wrong clock shows on both sides, and must be corrected only once.
+    wrong = [clock for clock in clocks if clock.lag and clock.lag.is_clear]
+    for clock in [clock for clock in wrong if clock.role == "vehicle"] or wrong:
+        if clock.lag:
             warn(
                 f"{clock.name}: signal follows range better (correlation "
                 f"{clock.lag.correlation:.2f}, not {clock.lag.uncorrected:.2f}) with "

@@ -58,13 +58,14 @@ def open_source(settings: RsuSettings) -> Receiver | RecordedRsu:
     interface = settings.interface or ""
     card: Card
     if settings.source == "capture" and settings.file:
-        card, survey = CaptureCard(settings.file, settings.start_ns(), site.window_ns), None
-    elif settings.source == "access_point":
-        card, survey = AccessPointCard(interface), ChannelSurvey(interface)
+        start_ns = settings.start_ns()
+        card = CaptureCard(settings.file, start_ns, site.window_ns)
+        return Receiver(site, settings.rsu, card, None, settings.list_transmitters, start_ns)
+    if settings.source == "access_point":
+        card = AccessPointCard(interface)
     else:
         card = MonitorCard(interface, None if settings.list_transmitters else addresses)
-        survey = ChannelSurvey(interface)
-    return Receiver(site, settings.rsu, card, survey, settings.list_transmitters)
+    return Receiver(site, settings.rsu, card, ChannelSurvey(interface), settings.list_transmitters)
 
 
 class RsuNode(Sender):

@@ -1,11 +1,11 @@
 from collections import Counter
 
 import pytest
-from lab_support import CAR1, SECOND, START, STRANGER, dot11, lab_site
+from lab_support import CAR1, SECOND, START, STRANGER, dot11, lab_site, pcap, radiotap
 
 from lvs_ros.sensors.health import Level, SourceDown
 from lvs_ros.sensors.wifi.frames import Frame
-from lvs_ros.sensors.wifi.receiver import Receiver
+from lvs_ros.sensors.wifi.receiver import CaptureCard, Receiver
 
 TICK = SECOND // 10
 
@@ -41,6 +41,19 @@ def test_windows_in_which_the_card_was_ever_down_are_not_reported():
     reports, healths = run(script, range(5, 71))
     assert [(second, rows["frames"][1]) for second, rows in reports] == [(1, 10), (5, 10), (6, 10)]
     assert (healths[2][0].level, healths[2][0].message) == (Level.ERROR, "unplugged")
+
+
+def test_a_capture_loses_nothing_to_a_late_first_poll(tmp_path):
+    packets = [(n * TICK, radiotap(dot11(CAR1, n))) for n in range(5, 25)]
+    (tmp_path / "a.pcap").write_bytes(pcap(packets))
+    card = CaptureCard(tmp_path / "a.pcap", START, SECOND)
+    receiver = Receiver(lab_site(), "north", card, since_ns=START)
+    reports = [report for n in range(13, 60) for report in receiver.poll(START + n * TICK)]
+    assert [(at - START, rows["frames"][1]) for at, rows in reports] == [
+        (0, 5),
+        (SECOND, 10),
+        (2 * SECOND, 5),
+    ]
 
 
 def test_invalid_readings_are_a_fault_of_the_rsu():

@@ -54,6 +54,13 @@ def test_a_card_with_only_invalid_readings_stays_absent_until_it_recovers():
     assert tally.close(FIRST + 3)["vehicle"].tolist() == [""]
 
 
+def test_a_vehicle_too_strong_to_read_is_not_lost():
+    tally = of_signals([10, 16])
+    add(tally, dot11(CAR2))
+    row = tally.close(FIRST)[1]
+    assert (row["vehicle"], math.isnan(row["rss_dbm"]), row["frames_lost"]) == ("car1", True, 0)
+
+
 def test_a_bystander_gives_only_the_noise_floor():
     tally = Tally(lab_site(), "north")
     add(tally, dot11(STRANGER), noise=-88)

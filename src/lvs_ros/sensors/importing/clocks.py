@@ -69,8 +69,8 @@ class Lag:
 
     @property
     def is_clear(self) -> bool:
-        """Shadowing alone moves the peak a little, but seldom raises it by this much."""
-        return abs(self.lag_s) >= 1 and self.correlation - self.uncorrected >= 0.05
+        """Shadowing and antenna patterns move the peak by seconds, but raise it less."""
+        return abs(self.lag_s) >= 1 and self.correlation - self.uncorrected >= 0.15
 
 
 def radio_lag(site: Site, claims: Rows, rss: Rows) -> Lag | None:

@@ -30,6 +30,8 @@ class Clock:
     """What is known of one RSU's or vehicle's clock."""
 
     name: str
+    role: str
+    """Either "rsu" or "vehicle"."""
     rows: int
     start_ns: int
     end_ns: int
@@ -143,7 +145,7 @@ def _clocks(site: Site, claims: Rows, rss: Rows, added: Corrections) -> list[Clo
             lag = lag and replace(lag, lag_s=sign * lag.lag_s or 0.0)
             added_ns, basis = added.get(name, (0, ""))
             span = int(times_ns.min()), int(times_ns.max())
-            clocks.append(Clock(name, len(times_ns), *span, added_ns / 1e9, basis, lag))
+            clocks.append(Clock(name, column, len(times_ns), *span, added_ns / 1e9, basis, lag))
     return clocks
 
 

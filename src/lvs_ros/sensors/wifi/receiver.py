@@ -44,13 +44,16 @@ class Receiver:
         card: Card,
         survey: ChannelSurvey | None = None,
         list_transmitters: bool = False,
+        since_ns: int = 0,
     ) -> None:
+        """`since_ns` is when the card began to listen, if that is not at the first poll."""
         self._window_ns = site.window_ns
         self._card, self._survey = card, survey
         self._tally = Tally(site, rsu)
         self._presence = Presence(site, list_transmitters)
         self._down: SourceDown | None = None
-        self._polled_ns = self._next_window = 0
+        self._polled_ns = since_ns
+        self._listen_from(since_ns)
 
     def poll(self, now_ns: int) -> list[tuple[int, Rows]]:
         """The start time and rows of each window that has ended since the last call."""
@@ -129,7 +132,8 @@ class CaptureCard:
             raise SourceDown(f"{self.name} has not started yet.", Level.OK)
         frames = []
         while self._next and (time_ns := self._next.time_ns + self._shift_ns) <= now_ns:
-            frames.append(self._next._replace(time_ns=time_ns))
+            if time_ns >= now_ns - MAX_POLL_GAP_NS:
+                frames.append(self._next._replace(time_ns=time_ns))
             self._end_ns = max(self._end_ns, (time_ns // self._window_ns + 1) * self._window_ns)
             self._next = next(self._frames, None)
         self._ended = self._next is None and now_ns >= self._end_ns

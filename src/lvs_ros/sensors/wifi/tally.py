@@ -95,9 +95,11 @@ class Tally:
         one wild reading barely moves. A given `noise_dbm` takes the place of the frames'.
         """
         window = self._windows.pop(number, _Window())
-        heard = {vehicle: link for vehicle, link in sorted(window.links.items()) if link.signals}
-        if window.links or window.valid or window.invalid:
-            self.faulty = not heard if window.links else not window.valid
+        heard = dict(sorted(window.links.items()))
+        if heard:
+            self.faulty = not any(link.signals for link in heard.values())
+        elif window.valid or window.invalid:
+            self.faulty = not window.valid
         if self.faulty:
             return None
         if noise_dbm is None and window.noises:
@@ -108,6 +110,9 @@ class Tally:
         rows["noise_dbm"][0] = math.nan if noise_dbm is None else noise_dbm
         rows["channel_busy"][0] = math.nan if channel_busy is None else channel_busy
         for row, link in zip(rows[1:], heard.values(), strict=True):
+            if not link.signals:  # too strong to read, most often; it must not look lost
+                row["frames_lost"] = 0
+                continue
             row["rss_dbm"], row["frames"] = median(link.signals), len(link.signals)
             if link.lost is not None and not window.overflowed:
                 row["frames_lost"] = max(link.lost, 0)
