@@ -110,3 +110,16 @@ run_node(Quiet)
     child.send_signal(stop)
     assert ros.finish(child) == 0
     assert set(ros.log(child).split()) == {"spinning", "closed"}
+
+
+def test_each_node_refuses_to_start_unconfigured_in_one_line(ros):
+    nodes = {
+        "rsu": "rsu",
+        "vehicle": "vehicle",
+        "gnss_gate": "vehicle",
+        "processing_center": "keys",
+    }
+    for child, missing in [(ros.start(node), missing) for node, missing in nodes.items()]:
+        assert ros.finish(child) == 1
+        (line,) = ros.log(child).splitlines()
+        assert f"parameter {missing}" in line

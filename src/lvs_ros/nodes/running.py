@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import rclpy
@@ -38,7 +38,9 @@ def ros_session(arguments: list[str] | None = None) -> Iterator[None]:
         try:
             yield
         finally:
-            rclpy.try_shutdown()
+            # Kilted calls `destroy_node` here, even of a node whose constructor has failed.
+            with suppress(AttributeError):
+                rclpy.try_shutdown()
 
 
 def spin(*nodes: Node, until: Callable[[], bool] = lambda: False) -> bool:
