@@ -8,6 +8,8 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from ros_support import values
 from verdict_samples import signed, window
 
@@ -16,7 +18,7 @@ from lvs_ros.resources import share_folder
 from lvs_ros.security import Signer, issue, node_keys, revoke
 
 pytest.importorskip("rclpy")
-from rclpy.serialization import serialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import NavSatFix, NavSatStatus
@@ -24,7 +26,7 @@ from sensor_msgs.msg import NavSatFix, NavSatStatus
 from lvs_ros.msg import GateState, Verifications
 from lvs_ros.nodes import topics
 from lvs_ros.nodes.diagnostics import ERROR, OK, STALE
-from lvs_ros.nodes.gnss_gate import GnssGate
+from lvs_ros.nodes.gnss_gate import GnssGate, without_fix
 
 GOOD, NO_FIX = NavSatStatus.STATUS_GBAS_FIX, -1
 FIX = NavSatFix(
@@ -130,6 +132,16 @@ def test_any_driver_reaches_a_reliable_consumer_and_only_the_status_changes(benc
     assert bench.status_out() == NO_FIX
     bench.say("verified")
     assert bench.status_out() == GOOD
+
+
+@given(st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=20), st.integers(-2, 2))
+def test_marking_the_bytes_is_what_decoding_and_marking_would_give(frame_id, status):
+    fix = copy.deepcopy(FIX)
+    fix.header.frame_id, fix.status.status = frame_id, status
+    raw = serialize_message(fix)
+    fix.status.status = NavSatStatus.STATUS_NO_FIX
+    assert deserialize_message(without_fix(raw), NavSatFix) == fix
+    assert not any(without_fix(cut) for cut in (raw[:1], raw[:16], b"\0\3" + raw[2:]))
 
 
 def test_monitor_only_reports_and_changes_nothing(bench):

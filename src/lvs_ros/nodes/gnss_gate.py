@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 from rclpy.node import Node
-from sensor_msgs.msg import NavSatFix, NavSatStatus
+from sensor_msgs.msg import NavSatFix
 
 from lvs_ros.engine.verdicts import JAMMING, REJECTED, UNKNOWN, VERIFIED
 from lvs_ros.errors import InputError
@@ -43,6 +43,17 @@ class GateSettings(GatePolicy):
         False, description="Run without keys, and so believe any verdict on the network."
     )
     monitor_only: bool = Field(False, description="Report the state, and change no fix.")
+
+
+def without_fix(raw: bytes) -> bytes | None:
+    """A serialised NavSatFix with `STATUS_NO_FIX`, or None if it is malformed.
+
+    The status is the byte after the CDR header, the stamp, and `frame_id` with its length.
+    """
+    if raw[:2] not in (b"\0\0", b"\0\1"):
+        return None
+    at = 16 + int.from_bytes(raw[12:16], "little" if raw[1] else "big")
+    return raw[:at] + b"\xff" + raw[at + 1 :] if at < len(raw) else None
 
 
 class GnssGate(Node):
@@ -83,14 +94,13 @@ class GnssGate(Node):
         return self.get_clock().now().nanoseconds / 1e9 if self._replay else time.monotonic()
 
     def _forward(self, raw: bytes) -> None:
-        """A fix that passes is not even decoded, so it cannot change."""
+        """No fix is decoded, so nothing in it can change by accident."""
         self._fix_s = self._now_s()
         if self._gate.position(self._fix_s).open or self._settings.monitor_only:
             self._output.publish(raw)
             self._counts["passed"] += 1
-        elif (fix := topics.decoded(raw, NavSatFix)) is not None:
-            fix.status.status = NavSatStatus.STATUS_NO_FIX
-            self._output.publish(fix)
+        elif marked := without_fix(raw):
+            self._output.publish(marked)
             self._counts["marked"] += 1
         else:
             self._counts["malformed"] += 1
