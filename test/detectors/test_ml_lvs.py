@@ -23,18 +23,30 @@ def problem(width, count=300):
     return torch.tensor(initial_weights(width, rng)), *(tensor.double() for tensor in tensors)
 
 
+def jacobian(weights, inputs):
+    """(weights, N) The closed form's two factors, multiplied out."""
+    _, back, last = marquardt.answers_and_jacobian(weights, inputs)
+    return torch.cat([(back[:, None] * inputs).flatten(0, 1), last])
+
+
 @pytest.mark.parametrize("width", [1, 5, 24])
-def test_jacobian_equals_autograd(width):
-    weights, inputs, _ = problem(width, 40)
-    expected = torch.autograd.functional.jacobian(
-        lambda w: marquardt.forward(w, inputs)[0], weights
+def test_jacobian_and_normal_equations_equal_autograd(width):
+    weights, inputs, labels = problem(width, 40)
+    slopes = torch.autograd.functional.jacobian(lambda w: marquardt.forward(w, inputs)[0], weights)
+    torch.testing.assert_close(jacobian(weights, inputs).T, slopes)
+    errors = labels - marquardt.forward(weights, inputs)[0]
+    torch.testing.assert_close(
+        marquardt.NormalEquations(inputs, labels).at(weights),
+        (slopes.T @ slopes, slopes.T @ errors),
     )
-    torch.testing.assert_close(marquardt.answers_and_jacobian(weights, inputs)[1].T, expected)
 
 
 def test_a_step_solves_the_damped_normal_equations_with_the_least_damping_that_helps():
-    weights, inputs, labels = problem(3, 2500)  # more than one slice of the Jacobian
-    answers, slopes = (t.numpy() for t in marquardt.answers_and_jacobian(weights, inputs))
+    weights, inputs, labels = problem(3)
+    answers, slopes = (
+        marquardt.forward(weights, inputs)[0].numpy(),
+        jacobian(weights, inputs).numpy(),
+    )
     trials = (
         weights
         + torch.tensor(
@@ -60,7 +72,7 @@ def test_descends_as_far_as_minpack():
     peer = least_squares(
         lambda w: (marquardt.forward(torch.tensor(w), inputs)[0] - labels).numpy(),
         weights.numpy(),
-        lambda w: marquardt.answers_and_jacobian(torch.tensor(w), inputs)[1].T.numpy(),
+        lambda w: jacobian(torch.tensor(w), inputs).T.numpy(),
         method="lm",
         max_nfev=300,
     )

@@ -11,7 +11,6 @@ from itertools import islice
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from lvs_ros.detectors.ml_lvs.network import HIDDEN
@@ -21,8 +20,6 @@ FIRST_DAMPING = 1e-3
 MAX_DAMPING = 1e10
 MAX_FAILURES = 6
 MAX_STEPS = 150
-ROWS_PER_PRODUCT = 1024
-"""The Jacobian is made in slices that stay in the processor's cache."""
 
 Examples = tuple[np.ndarray, np.ndarray]
 """Scaled inputs (N, D) and labels (N,)."""
@@ -48,8 +45,7 @@ def _one_thread() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1):
-            yield
+        yield
     finally:
         torch.set_num_threads(threads)
 
@@ -57,16 +53,10 @@ def _one_thread() -> Iterator[None]:
 def descend(weights: Tensor, inputs: Tensor, labels: Tensor) -> Iterator[tuple[Tensor, float]]:
     """The weights and their loss after each step, until no damping gives a better one."""
     damping, current = FIRST_DAMPING, loss(weights, inputs, labels)
+    equations = NormalEquations(inputs, labels)
     identity = torch.eye(len(weights), dtype=torch.float64)
     while True:
-        curvature, gradient = torch.zeros_like(identity), torch.zeros_like(identity[0])
-        for part, wanted in zip(
-            inputs.split(ROWS_PER_PRODUCT, dim=1), labels.split(ROWS_PER_PRODUCT), strict=True
-        ):
-            answers, slopes = answers_and_jacobian(weights, part)
-            array = slopes.numpy()  # torch has no symmetric product, which is half the work
-            curvature += torch.from_numpy(array @ array.T)
-            gradient += slopes @ (wanted - answers)
+        curvature, gradient = equations.at(weights)
         while True:
             factor, singular = torch.linalg.cholesky_ex(curvature + damping * identity)
             if not singular:
@@ -99,12 +89,53 @@ def loss(weights: Tensor, inputs: Tensor, labels: Tensor) -> float:
     return float((forward(weights, inputs)[0] - labels).square().mean())
 
 
-def answers_and_jacobian(weights: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
-    """The answers (N,), and their derivatives by each weight (weights, N) in closed form."""
+def answers_and_jacobian(weights: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The answers (N,), and their derivatives in closed form, as two factors.
+
+    The derivative by neuron h's weight on input d is `back[h] * inputs[d]`, with `back` of shape
+    (HIDDEN, N). Those by the output's weights and bias are `last`, of shape (HIDDEN + 1, N).
+    """
     answers, active = forward(weights, inputs)
-    slopes = inputs.new_empty(len(weights), inputs.shape[1])
     back = weights[-HIDDEN - 1 : -1, None] * (1 - active.square())
-    torch.mul(back[:, None], inputs, out=slopes[: -HIDDEN - 1].view(HIDDEN, *inputs.shape))
-    slopes[-HIDDEN - 1 : -1] = active
-    slopes[-1] = 1
-    return answers, slopes
+    return answers, back, torch.cat([active, inputs[-1:]])
+
+
+class NormalEquations:
+    """JᵀJ and Jᵀe, without forming J.
+
+    The hidden weights' block of JᵀJ sums back[g] back[h] inputs[c] inputs[d]. That is symmetric in
+    the neurons and in the inputs apart, so a quarter of it is enough, and the inputs' products
+    stay the same from step to step.
+    """
+
+    def __init__(self, inputs: Tensor, labels: Tensor) -> None:
+        self._inputs, self._labels = inputs, labels
+        self._input_pairs = _pairs(inputs)
+        neurons, columns = _pair_numbers(HIDDEN), _pair_numbers(len(inputs))
+        place = neurons[:, None, :, None] * len(self._input_pairs) + columns[None, :, None, :]
+        self._place = place.reshape(HIDDEN * len(inputs), -1)
+
+    def at(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        answers, back, last = answers_and_jacobian(weights, self._inputs)
+        hidden = (_pairs(back) @ self._input_pairs.T).take(self._place)
+        # With the errors as one more row, the gradient comes out of the same products.
+        last = torch.cat([last, (self._labels - answers)[None]])
+        mixed = torch.cat([(last * neuron) @ self._inputs.T for neuron in back], dim=1)
+        lower = torch.cat([mixed, last @ last[:-1].T], dim=1)
+        upper = torch.cat([hidden, mixed[:-1].T], dim=1)
+        return torch.cat([upper, lower[:-1]]).double(), lower[-1].double()
+
+
+def _pairs(rows: Tensor) -> Tensor:
+    """The product of each row with itself and with every earlier row."""
+    products = rows.new_empty(len(rows) * (len(rows) + 1) // 2, rows.shape[1])
+    for row, part in enumerate(products.split(list(range(1, len(rows) + 1)))):
+        torch.mul(rows[: row + 1], rows[row], out=part)
+    return products
+
+
+def _pair_numbers(count: int) -> Tensor:
+    """(count, count) Where `_pairs` puts the product of two rows."""
+    index = torch.arange(count)
+    later = torch.maximum(index[:, None], index)
+    return later * (later + 1) // 2 + torch.minimum(index[:, None], index)
