@@ -8,13 +8,14 @@ from lvs_ros.errors import InputError
 from lvs_ros.progress import Progress, silent
 from lvs_ros.recordings.files import read_recording, write_recording
 from lvs_ros.recordings.recording import Recording
-from lvs_ros.site import load_site
+from lvs_ros.site import Site, load_site
 
 __all__ = [
     "Engine",
     "InputError",
     "Model",
     "Recording",
+    "Site",
     "Verdicts",
     "load_site",
     "read_recording",

@@ -34,7 +34,7 @@ def decide(
     trained = "score" in evidence
     evidence = evidence if trained else _no_evidence(seen)
     claimed, jammed = seen.claimed, evidence["rsu_jammed"]
-    jamming = jammed.any(axis=1)[seen.window]
+    jamming = np.asarray(jammed.any(axis=1))[seen.window]
     fresh = evidence["evidence_age_s"] <= FRESH_S
     # Jamming never clears a rejection, although it silences the radio and perhaps the claims.
     false = (evidence["score"] > evidence["threshold"]) & (jamming | (claimed & fresh))

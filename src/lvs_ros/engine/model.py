@@ -33,7 +33,10 @@ class Model:
             "site": self.site.model_dump(mode="json"),
             "notes": self.notes,
         }
-        with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
+        with (
+            replacing(Path(path)) as draft,
+            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive,
+        ):
             archive.writestr("model.json", json.dumps(header, indent=1))
             for detector, arrays in self.parameters.items():
                 for name, array in arrays.items():

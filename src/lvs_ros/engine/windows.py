@@ -6,6 +6,7 @@ import numpy as np
 
 from lvs_ros.engine.inbox import Inbox
 from lvs_ros.engine.observations import Flags, Floats, Ints, Observations
+from lvs_ros.engine.reductions import mean, median, total
 from lvs_ros.engine.roster import Roster
 from lvs_ros.engine.traffic import Rows, Traffic
 from lvs_ros.site import Site
@@ -146,8 +147,8 @@ class Windows:
         accuracy = np.full(count, np.nan)
         np.fmax.at(accuracy, row, np.where(claims["accuracy_m"] > 0, claims["accuracy_m"], np.nan))
         return {
-            "position_m": np.column_stack([_mean(row, axis, count) for axis in position.T]),
-            "velocity_mps": np.column_stack([_mean(row, axis, count) for axis in velocity.T]),
+            "position_m": np.column_stack([mean(row, axis, count) for axis in position.T]),
+            "velocity_mps": np.column_stack([mean(row, axis, count) for axis in velocity.T]),
             "accuracy_m": accuracy,
             "no_fix": no_fix,
             "claim_row": row,
@@ -159,7 +160,7 @@ class Windows:
     def _difference(
         self, time_ns: Ints, position_m: Floats, row: Ints, slot: Ints, fresh: Flags
     ) -> Floats:
-        """Each claim's velocity since the same vehicle's previous claim, in this batch or before."""
+        """Each claim's velocity since the vehicle's previous claim, in this batch or before."""
         # A slot's history is what it carried in, then its claims, with a blank at each new owner.
         used, renewed = np.unique(slot), np.flatnonzero(fresh)
         slots = np.concatenate([used, slot[renewed], slot[row]])
@@ -188,10 +189,10 @@ class Windows:
         noise, busy = rss["noise_dbm"], rss["channel_busy"]
         per_rsu = {
             "rsu_alive": np.bincount(report, minlength=windows * width) > 0,
-            "noise_dbm": _mean(
+            "noise_dbm": mean(
                 report, np.where((noise < 0) & (noise > -200), noise, np.nan), windows * width
             ),
-            "channel_busy": _mean(
+            "channel_busy": mean(
                 report, np.where((busy >= 0) & (busy <= 1), busy, np.nan), windows * width
             ),
         }
@@ -200,9 +201,9 @@ class Windows:
         frames = np.where(heard, np.fmax(_finite(rss["frames"]), 1), 0)
         lost = np.where(rss["frames_lost"] >= 0, _finite(rss["frames_lost"]), np.nan)
         per_link = {
-            "rss_dbm": _median(link[heard], rss["rss_dbm"][heard], frames[heard], count * width),
-            "frames": _total(link, frames, count * width),
-            "frames_lost": _total(link, lost, count * width),
+            "rss_dbm": median(link[heard], rss["rss_dbm"][heard], frames[heard], count * width),
+            "frames": total(link, frames, count * width),
+            "frames_lost": total(link, lost, count * width),
         }
         return {name: cells.reshape(-1, width) for name, cells in (per_rsu | per_link).items()}
 
@@ -235,34 +236,6 @@ def _numbers(rows: Rows, field: str, number: dict[str, int]) -> Ints:
 
 def _finite(values: Floats) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
-
-
-def _total(cell: Ints, values: Floats, cells: int) -> Floats:
-    """The sum of each cell's finite values, or NaN where it has none."""
-    known = np.isfinite(values)
-    totals = np.bincount(cell[known], values[known], cells)
-    return np.where(np.bincount(cell[known], minlength=cells) > 0, totals, np.nan)
-
-
-def _mean(cell: Ints, values: Floats, cells: int) -> Floats:
-    counts = np.bincount(cell[np.isfinite(values)], minlength=cells)
-    return _total(cell, values, cells) / np.maximum(counts, 1)
-
-
-def _median(cell: Ints, values: Floats, weights: Floats, cells: int) -> Floats:
-    """The weighted median of each cell, so that one wild frame barely counts. `cell` is sorted."""
-    medians = np.full(cells, np.nan)
-    if np.all(cell[1:] != cell[:-1]):
-        medians[cell] = values
-        return medians
-    order = np.lexsort((values, cell))
-    values, weights = values[order], np.minimum(weights[order], 1e6).astype(np.int64)
-    starts = np.flatnonzero(np.diff(cell, prepend=-1))
-    running = np.cumsum(weights)
-    middle = (running - weights)[starts] + np.add.reduceat(weights, starts) / 2
-    lower, upper = (np.searchsorted(running, middle, side) for side in ("left", "right"))
-    medians[cell[starts]] = (values[lower] + values[upper]) / 2
-    return medians
 
 
 def observe(site: Site, claims: Rows, rss: Rows) -> Observations | None:

@@ -76,7 +76,8 @@ def describe(places: Floats, site: Site) -> list[str]:
     ]
     blind = places[smallest > r_m, :2]
     if len(blind):
-        share, spots = len(blind) / len(places), []
+        share = len(blind) / len(places)
+        spots: list[str] = []
         while len(blind) and len(spots) < _MAX_LISTED:
             close = cdist(blind, blind) <= r_m
             centre = close.sum(axis=1).argmax()

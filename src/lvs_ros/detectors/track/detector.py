@@ -22,7 +22,7 @@ from lvs_ros.engine.observations import Flags, Floats, Ints, Observations
 from lvs_ros.engine.verdicts import Finding
 from lvs_ros.site import Site
 
-_SHARES = {"far": 0.45, "near": 0.25, "jump": 0.1, "noise": 0.1, "loss": 0.1}
+_SHARES = {"far": 0.55, "near": 0.15, "jump": 0.1, "noise": 0.1, "loss": 0.1}
 """How the false-alarm rate is shared among the tests."""
 _JUMP_ALARM_S = 5.0  # how long one false jump keeps a vehicle rejected
 _MAX_JUMP_THRESHOLD = 40.0

@@ -55,7 +55,8 @@ class JammingCheck:
         _accumulate(
             seen.window_time_ns / 1e9, seen.rsu_alive, seen.noise_dbm, starts, seen.slot,
             seen.fresh, seen.heard, seen.claimed, seen.rss_dbm, seen.frames, seen.frames_lost,
-            self._window_s, self._quiet, self._thresholds, self._links, self._sums, self.tally, sums,
+            self._window_s, self._quiet, self._thresholds, self._links, self._sums, self.tally,
+            sums,
         )  # fmt: skip
         return sums
 

@@ -29,6 +29,7 @@ change in power since then. From `SHADOW` on come R means and then R variances."
 LEVEL_SHARE = 0.2
 """The variance of `level` as a share of that of `power`."""
 _TAIL = 5.0  # the density falls as (1 + z² / _TAIL) to the power -3.5
+_MAX_POWER_DB = 30.0  # no transmitter is this much stronger than those in training
 _SOFT_DB2 = 12.0  # how softly a signal sinks into the floor
 
 
@@ -66,12 +67,13 @@ class Scratch(NamedTuple):
 
 
 @compiled_part
-def cell_of(radio: RadioMap, east: float, north: float) -> tuple[int, int]:
-    """The raster index of a position, or -1, -1 beyond the map."""
+def cell_of(radio: RadioMap, east: float, north: float) -> tuple[int, int, bool]:
+    """The nearest raster cell, and whether the position lies in it."""
     i, j = (east - radio.grid[0]) / radio.grid[2], (north - radio.grid[1]) / radio.grid[2]
-    if 0 <= i < radio.ignorance.shape[0] and 0 <= j < radio.ignorance.shape[1]:
-        return int(i), int(j)
-    return -1, -1
+    columns, rows = radio.ignorance.shape
+    if 0 <= i < columns and 0 <= j < rows:
+        return int(i), int(j), True
+    return int(min(i, columns - 1)) if i > 0 else 0, int(min(j, rows - 1)) if j > 0 else 0, False
 
 
 @compiled_part
@@ -90,17 +92,18 @@ def weigh(
     ignorance, memory, power, level = sums[5], sums[6], sums[7], sums[8]
 
     for p in range(count):
-        i, j = cell_of(radio, cloud[EAST, p], cloud[NORTH, p])
-        ignorance[p] = radio.ignorance[i, j] if i >= 0 else 1
+        i, j, inside = cell_of(radio, cloud[EAST, p], cloud[NORTH, p])
+        ignorance[p] = radio.ignorance[i, j] if inside else 1
         for r in range(rsus):
-            if i >= 0:
-                work[0, r, p] = radio.mean_dbm[i, j, r]
-            else:
-                east = cloud[EAST, p] - fits[r, loss.EAST_M]
-                north = cloud[NORTH, p] - fits[r, loss.NORTH_M]
-                fall = 5 * np.log10(east**2 + north**2 + fits[r, loss.NEAR_M] ** 2)
-                signal = fits[r, loss.AT_1M_DBM] - fall * fits[r, loss.EXPONENT]
-                work[0, r, p] = max(signal, fits[r, loss.FLOOR_DBM])
+            work[0, r, p] = radio.mean_dbm[i, j, r]
+        for r in range(0 if inside else rsus):  # path loss carries on from the map's edge
+            east, north = fits[r, loss.EAST_M], fits[r, loss.NORTH_M]
+            edge = (radio.grid[0] + i * radio.grid[2] - east) ** 2
+            edge += (radio.grid[1] + j * radio.grid[2] - north) ** 2
+            here = (cloud[EAST, p] - east) ** 2 + (cloud[NORTH, p] - north) ** 2
+            near = fits[r, loss.NEAR_M] ** 2
+            fall = 5 * fits[r, loss.EXPONENT] * np.log10((here + near) / (edge + near))
+            work[0, r, p] -= min(fall, max(work[0, r, p] - fits[r, loss.FLOOR_DBM], 0))
         x = cloud[MOVED, p] / errors.length_m + gap_s / errors.time_s
         memory[p] = 1 / (1 + x + x * x / 2) if x < 20 else 0  # exp(-x), near enough
 
@@ -165,6 +168,7 @@ def weigh(
         cloud[LEVEL, p] += level[p]
         product[p] = determinant[p] * cloud[DOUBT, p] * cloud[DOUBT, p]
         result[p] = (power[p] * power[p] + level[p] * level[p] / LEVEL_SHARE) / cloud[DOUBT, p] / -2
+        result[p] -= (max(cloud[POWER, p] + cloud[LEVEL, p] - _MAX_POWER_DB, 0) / 5) ** 2 / 2
     for r in range(rsus):
         if not np.isnan(rss[r]):
             shadow, variance = cloud[SHADOW + r], cloud[SHADOW + rsus + r]

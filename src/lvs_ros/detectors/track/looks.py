@@ -47,7 +47,7 @@ class Looks(NamedTuple):
     """(K, R) How many windows each mean is over."""
 
     def take(self, which: np.ndarray | slice) -> "Looks":
-        return Looks(*(field[which] for field in self))
+        return self._make(field[which] for field in self)
 
 
 class Pool:

@@ -87,8 +87,8 @@ def noise(track: np.record) -> float:
 @compiled_part
 def on_road(radio: RadioMap, world: World, east: float, north: float) -> float:
     """From 1 on the training route to 0 far from it."""
-    i, j = cell_of(radio, east, north)
-    return 1 / (1 + (radio.route_distance_m[i, j] / world.road_m) ** 4) if i >= 0 else 0.0
+    i, j, inside = cell_of(radio, east, north)
+    return 1 / (1 + (radio.route_distance_m[i, j] / world.road_m) ** 4) if inside else 0.0
 
 
 @compiled_part
@@ -191,9 +191,12 @@ def spawn(
         least, span = (NEAR_SHARE, 1 / NEAR_SHARE) if bank == NEAR else (1.0, 3.0)
         for _ in range(8):
             distance, angle = world.r_m * least * span ** uniform(track), 2 * np.pi * uniform(track)
-            east = cloud[EAST, 0] + distance * np.cos(angle)
-            north = cloud[NORTH, 0] + distance * np.sin(angle)
-            if uniform(track) < 0.2 + on_road(radio, world, east, north):
+            x = cloud[EAST, 0] + distance * np.cos(angle)
+            y = cloud[NORTH, 0] + distance * np.sin(angle)
+            likely = uniform(track) < 0.08 + on_road(radio, world, x, y)
+            if likely or bank == NEAR:
+                east, north = x, y
+            if likely:
                 break
     if not cloud[FOLLOWS, p]:
         cloud[V_EAST, p], cloud[V_NORTH, p] = place[2], place[3]

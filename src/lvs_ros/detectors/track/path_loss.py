@@ -27,27 +27,27 @@ def fit_path_loss(position_m: Floats, rss_dbm: Floats, weight: Floats, rsu_m: Fl
     heard = heard[:: 1 + len(heard) // 3000]
     rss, root_weight = rss_dbm[heard], np.sqrt(weight[heard] / weight[heard].mean())
     range_m = np.linalg.norm(position_m[heard] - rsu_m[:2], axis=1)
-    near_m = np.hypot(rsu_m[2], max(1.0, 0.02 * np.median(range_m)))
-    loss = 10 * np.log10(np.hypot(range_m, near_m))
-    middle = np.median(loss)
-
+    middle_m = max(np.median(range_m), 1.0)
+    # Close to a mast the signal levels off, whether or not the site file gives its height.
+    least_near_m = np.hypot(rsu_m[2], max(1.0, 0.02 * middle_m))
     # Readings pile up on a real floor. Without that, a bend in the curve is only shadowing.
     lowest, low, median = np.quantile(rss, [0.01, 0.1, 0.5])
-    floors = (lowest - 6, median + 1) if low - lowest < 3.5 else (NO_FLOOR_DBM, NO_FLOOR_DBM + 1)
+    floors = (lowest - 6, median + 1) if low - lowest < 4 else (NO_FLOOR_DBM, NO_FLOOR_DBM + 1)
 
     def misfit(fit: Floats) -> Floats:
-        level, exponent, floor = fit
-        error = _power_sum(level - exponent * (loss - middle), floor) - rss
-        # Neighbouring readings share their shadowing, so the prior grows with their number.
-        prior = 0.8 * np.sqrt(len(rss)) * (exponent - 3)
-        return np.append(root_weight * 4 * np.arcsinh(error / 4), prior)
+        level, exponent, floor, nearness = fit
+        loss = 10 * np.log10(np.hypot(range_m, least_near_m * nearness) / middle_m)
+        error = _power_sum(level - exponent * loss, floor) - rss
+        # Neighbouring readings share their shadowing, so the priors grow with their number.
+        priors = np.sqrt(len(rss)) * np.array([0.8 * (exponent - 3), 0.2 * np.log(nearness / 2)])
+        return np.append(root_weight * 4 * np.arcsinh(error / 4), priors)
 
-    start, bounds = (
-        [median, 3, np.clip(lowest, *floors)],
-        ([-300, 0.5, floors[0]], [0, 7, floors[1]]),
-    )
-    level, exponent, floor = optimize.least_squares(misfit, start, bounds=bounds, ftol=1e-4).x
-    return np.array([*rsu_m[:2], near_m, level + exponent * middle, exponent, floor])
+    start = [median, 3, np.clip(lowest, *floors), 2]
+    bounds = ([-300, 0.5, floors[0], 1], [20, 7, floors[1], 8])
+    fit = optimize.least_squares(misfit, start, bounds=bounds, ftol=1e-4)
+    level, exponent, floor, nearness = fit.x
+    at_1m = level + 10 * exponent * np.log10(middle_m)
+    return np.array([*rsu_m[:2], least_near_m * nearness, at_1m, exponent, floor])
 
 
 def _power_sum(one_dbm: Floats, other_dbm: Floats) -> Floats:

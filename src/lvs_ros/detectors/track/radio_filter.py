@@ -20,6 +20,7 @@ from lvs_ros.detectors.track.likelihood import (
     WEIGHT,
     Errors,
     Scratch,
+    cell_of,
     weigh,
 )
 from lvs_ros.detectors.track.looks import Looks
@@ -50,8 +51,13 @@ when the claim has left the training route and the `NEAR` bank has not. The rest
 LOST_S = 30.0
 """After a longer gap the particles start anew, and the odds fade towards even."""
 _FADE_S = 120.0
-_LEAK_PER_S = 0.03
-"""Odds against a vehicle shrink by this much, so that faint evidence does not add up for ever."""
+_INDEPENDENT_M, _MEMORY_LOOKS = 25.0, 8.0
+"""Looks this far apart are independent, and odds against a vehicle fade over so many of them."""
+_UNMAPPED_ALLOWANCE, _PARKED_ALLOWANCE = 0.3, 0.05
+"""Evidence of a lie that is ignored per look and per RSU beyond three. Off the map and at a
+standstill the same error repeats itself, and would add up against an honest vehicle."""
+_SOFT_LIMIT = 3.0
+"""Evidence beyond this in one look counts only logarithmically."""
 _BIRTHS_PER_S = (0.0, 1e-3, 1e-4, 2e-2)
 _TEMPER = (0.8, 0.6, 0.8, 0.8)
 """By bank. Real errors are more dependent than the model's, so a look counts for less than one."""
@@ -130,7 +136,9 @@ def _follow(
         weigh(cloud, looks.rss_dbm[k], looks.readings[k], gap_s, radio, errors, scratch)
         result[FIT] = scratch.log_likelihood[0]
 
-        honest = 0.0
+        honest, heard = 0.0, 0
+        for rss_dbm in looks.rss_dbm[k]:
+            heard += np.isfinite(rss_dbm)
         for bank in range(banks):
             evidence, road = _update(cloud, bank, gap_s, radio, world, scratch.log_likelihood)
             if bank == HONEST:
@@ -138,14 +146,35 @@ def _follow(
             elif bank == FREE:
                 _describe(cloud, world.bounds[FREE], world.bounds[FREE + 1], result)
             elif claimed:
-                odds = track.odds[bank] + evidence - honest
-                if not restart:
-                    odds -= min(max(odds, 0), _LEAK_PER_S * gap_s)
+                odds = _accumulate(
+                    track.odds[bank], evidence - honest, heard - 3, cloud, restart, gap_s, radio
+                )
                 track.odds[bank] = min(odds, world.ceilings[bank])
                 result[FAR_ODDS if bank == FAR else NEAR_ODDS] = track.odds[bank]
                 result[OFF_ROAD] = road * (
                     1 - on_road(radio, world, cloud[EAST, 0], cloud[NORTH, 0])
                 )
+
+
+@compiled_part
+def _accumulate(
+    odds: float,
+    gain: float,
+    spare_rsus: int,
+    cloud: np.ndarray,
+    restart: bool,
+    gap_s: float,
+    radio: RadioMap,
+) -> float:
+    """The log odds of a lie after a look whose log likelihood ratio was `gain`."""
+    novelty = min(cloud[MOVED, 0] / _INDEPENDENT_M, 1.0)
+    if odds > 0 and not restart:
+        odds *= np.exp(-novelty / _MEMORY_LOOKS - gap_s / _FADE_S)
+    i, j, inside = cell_of(radio, cloud[EAST, 0], cloud[NORTH, 0])
+    ignorance = radio.ignorance[i, j] if inside else 1.0
+    allowance = _UNMAPPED_ALLOWANCE * novelty * ignorance**2 + _PARKED_ALLOWANCE * (1 - novelty)
+    gain -= min(max(gain, 0), allowance * max(spare_rsus, 0))
+    return odds + _SOFT_LIMIT * np.arcsinh(gain / _SOFT_LIMIT)
 
 
 @compiled_part

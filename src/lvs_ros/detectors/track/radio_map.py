@@ -20,7 +20,7 @@ _LONG_SCALE = 6  # as a multiple of the short one
 
 
 class RadioMap(NamedTuple):
-    """Rasters are indexed [east, north]. Beyond them the map is path loss alone."""
+    """Rasters are indexed [east, north]. Beyond them, path loss carries on from the edge."""
 
     grid: Floats
     """East and north of the first cell's corner, and the side of a cell, in metres."""
@@ -46,7 +46,7 @@ class Kernel(NamedTuple):
     long_db2: float
     white_db2: float
 
-    def covariance(self, distance_m: Floats) -> Floats:
+    def covariance(self, distance_m: np.ndarray) -> np.ndarray:
         slow = np.exp(distance_m / (-_LONG_SCALE * self.length_m))
         return self.short_db2 * (slow * slow * slow) ** 2 + self.long_db2 * slow
 
@@ -61,7 +61,7 @@ class Survey:
         # A few wild fixes must not stretch the grid.
         low, high = np.quantile(position_m, [0.002, 0.998], axis=0, method="nearest")
         margin_m = max(margin_m, 0.1 * np.max(high - low))
-        self._cell_m = max(float(np.max(high - low) + 2 * margin_m) / _MAX_CELLS, 0.5)
+        self._cell_m = max(float(np.max(high - low) + 2 * margin_m) / _MAX_CELLS, 1.0)
         self._corner = low - margin_m
         self._shape = tuple(np.ceil((high - low + 2 * margin_m) / self._cell_m).astype(int))
         self._cell = np.floor((position_m - self._corner) / self._cell_m).astype(np.int64)
@@ -74,7 +74,7 @@ class Survey:
         # A vehicle that waits in one place repeats itself, so a long visit counts for less.
         visits = track * len(cells) + self._bin
         _, visit, length = np.unique(visits, return_inverse=True, return_counts=True)
-        self._weight = length[visit] ** -0.5
+        self._weight: np.ndarray = length[visit] ** -0.5
         self.kernel = self._fit_kernel(side * self._cell_m)
         self._padded = [next_fast_len(2 * size) for size in self._shape]
         lags = (np.fft.fftfreq(size, 1 / size) * self._cell_m for size in self._padded)
@@ -104,8 +104,9 @@ class Survey:
         untravelled[tuple(self._cell[use].T)] = False
         route_distance = ndimage.distance_transform_edt(untravelled) * self._cell_m
         rasters = (mean, self._ignorance(cells, weight, route_distance), route_distance)
+        coarse = (np.round(raster * 32) / 32 for raster in rasters)  # so that the file packs well
         grid = np.append(self._corner, self._cell_m)
-        return RadioMap(grid, path_loss, *(np.ascontiguousarray(r, np.float32) for r in rasters))
+        return RadioMap(grid, path_loss, *(np.ascontiguousarray(r, np.float32) for r in coarse))
 
     def _ignorance(self, cells: Ints, weight: Floats, route_distance_m: Floats) -> Floats:
         """Stands in for the posterior variance, which would cost a thousand times more.
@@ -116,7 +117,7 @@ class Survey:
         visits, known = np.minimum(weight.max(axis=1), 3), np.zeros(self._shape)
         for variance, reach_m in ((short, length_m), (long, _LONG_SCALE * length_m)):
             data = self._spread(cells, visits, rfft2(np.exp(-2 * self._lag_m / reach_m))).clip(0)
-            known += variance * data / (1 + data) * np.exp(-1.5 * route_distance_m / reach_m)
+            known += variance * data / (1 + data) * np.exp(-3 * route_distance_m / reach_m)
         return 1 - known / (short + long)
 
     def _spread(self, cells: Ints, strength: Floats, spectrum: np.ndarray) -> np.ndarray:
@@ -126,7 +127,7 @@ class Survey:
         spread = irfft2(rfft2(source, self._padded) * spectrum, self._padded)
         return spread[: self._shape[0], : self._shape[1]]
 
-    def _binned(self, use: Flags) -> tuple[Floats, Ints, Floats, Floats]:
+    def _binned(self, use: Flags) -> tuple[Floats, Ints, np.ndarray, Floats]:
         """Path loss; and per bin its cell, and each RSU's weight and mean residual."""
         position, rss, weight = self._position[use], self._rss[use], self._weight[use]
         path_loss = np.array(

@@ -94,7 +94,7 @@ class Receivers:
         # A parked vehicle's miss belongs to its place, not to the receiver.
         moving = np.linalg.norm(span(looks.position_m), axis=1) > 10
         self._follow_gains(mean_miss[moving & np.logical_and.reduceat(trusted, first)])
-        if (moved := moving[np.cumsum(np.diff(looks.slot, prepend=-1) != 0) - 1]).any():
+        if (moved := moving.repeat(np.diff(first, append=len(miss)))).any():
             sizes = np.abs(miss[moved][:, ~self._stuck & ~self._off])
             if len(sizes := sizes[np.isfinite(sizes)]):
                 self._misfit += 0.03 * (min(sizes.mean() / self._usual_miss_db, 4) - self._misfit)
@@ -102,10 +102,8 @@ class Receivers:
         change = np.where(count >= 2, span(looks.rss_dbm), np.nan)
         lively = _median(change.T, at_least=3)[:, None] > 3
         stuck = np.where(lively & np.isfinite(change), change < 1e-6, np.nan)
-        for slot, ballot in zip(
-            looks.slot[first].tolist(), zip(mean_miss, stuck, strict=True), strict=True
-        ):
-            self._ballots[slot] = ballot
+        for number, slot in enumerate(looks.slot[first].tolist()):
+            self._ballots[slot] = mean_miss[number], stuck[number]
             self._ballots.move_to_end(slot)
         while len(self._ballots) > max(_VOTERS, len(first)):
             self._ballots.popitem(last=False)
@@ -129,7 +127,7 @@ class Receivers:
         is_stuck = carried(stuck > 0, np.isfinite(stuck), self._stuck)
         typical = np.nan_to_num(_median(miss_db, at_least=1))
         is_off = carried(miss_db * np.sign(typical) > _FAULT_DB, np.isfinite(miss_db), self._off)
-        # The rest must outnumber the faulty by far, or it is the map or the vehicles that are wrong.
+        # The rest must far outnumber the faulty, or it is the map or the vehicles that are wrong.
         worst = np.argsort(-(np.abs(typical) * is_off + 1000 * is_stuck), kind="stable")
         allowed = np.isin(np.arange(len(worst)), worst[: self._mapped.sum() // 4])
         self._stuck, self._off = is_stuck & allowed, is_off & ~is_stuck & allowed

@@ -22,10 +22,10 @@ from lvs_ros.errors import CannotTrain
 from lvs_ros.site import Site
 
 MIN_LOOKS = 40
-MIN_ODDS = 3.0
-"""No threshold is below these log odds, about 20 to 1."""
+MIN_FAR_ODDS, MIN_NEAR_ODDS = 4.0, 3.25
+"""No threshold is below these log odds, about 50 and 25 to 1."""
 ROAD_ODDS = 2.0
-"""The most that a claim off the route adds. It is below `MIN_ODDS`, so never enough alone."""
+"""The most that a claim off the route adds. It is below any threshold, so never enough alone."""
 _FOLDS, _BLOCK = 4, 60
 _MAX_CALIBRATION_LOOKS, _MAX_FIT_LOOKS, _MAX_ROUTE = 40_000, 4000, 5000
 _MAX_LENGTH_M = 20.0
@@ -55,7 +55,7 @@ def learn(honest: Observations, site: Site, rng: np.random.Generator) -> Paramet
     speed_mps = max(float(np.sqrt(np.mean(route[:, 2:] ** 2))), 2.0)
     world = World(
         route, speed_mps, road_m, float(site.min_spoof_distance_m),
-        rf.bank_bounds(site.window_s), np.full(4, 40.0),
+        rf.bank_bounds(site.window_s), np.full(4, np.inf),
     )  # fmt: skip
     errors = _fit_errors(folds, world, survey.kernel)
     results = np.concatenate([rf.RadioFilter(f.radio, errors, world).step(f.looks) for f in folds])
@@ -81,8 +81,8 @@ def learn(honest: Observations, site: Site, rng: np.random.Generator) -> Paramet
         "ellipse": _fit_ellipse(results, claims_m),
         "places": smallest_lies(radio, errors, looks.position_m, site.min_spoof_distance_m),
         "held_out_looks": np.array(len(results)),
-        "far_thresholds": threshold_table(results[:, rf.FAR_ODDS], MIN_ODDS, 1.0, rng),
-        "near_thresholds": threshold_table(near_odds, MIN_ODDS, 1.0, rng),
+        "far_thresholds": threshold_table(results[:, rf.FAR_ODDS], MIN_FAR_ODDS, 1.0, rng),
+        "near_thresholds": threshold_table(near_odds, MIN_NEAR_ODDS, 1.0, rng),
         "jump_thresholds": threshold_table(jumps, motion.MIN_THRESHOLD, 0.0, rng),
         "noise_thresholds": threshold_table(sums[:, 0], MIN_THRESHOLDS[0], 0.0, rng),
         "loss_thresholds": threshold_table(sums[:, 1], MIN_THRESHOLDS[1], 0.0, rng),
