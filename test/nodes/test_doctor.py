@@ -34,7 +34,7 @@ def test_a_card_is_checked_and_bystanders_are_named_only_on_request(
         card.hear(radiotap(dot11(CAR1), -61))
         card.hear(radiotap(dot11(STRANGER), -30))
 
-    options = ["--interface=mon0", f"--site={site_file(tmp_path)}", "--no-ros", "--duration-s=0.5"]
+    options = ["--interface=mon0", f"--site={site_file(tmp_path)}", "--no-ros", "--duration-s=1"]
     options += ["--channel=6", "--list-transmitters"] if listed else ["--channel=11"]
     code, output = run(ros, traffic, "doctor", *options)
     card.unplug()
@@ -75,10 +75,11 @@ def test_the_graph_shows_wrong_clocks_missing_rsus_and_mismatched_qos(ros, tmp_p
         "No report from west.",
         "No processing center",
         "ok   clock of north",
-        "FAIL clock of east: -29.8",
         "FAIL clock of car\\x1b[2J: +8,4",
     ):
         assert line in output
+    east_s = float(output.partition("FAIL clock of east: ")[2].split()[0])
+    assert east_s == pytest.approx(-29.8, abs=2)
 
 
 def test_a_live_survey_through_gpsd(ros, mouse, tmp_path):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 from course_support import PHASES, SITE, course_model, fix, signal_dbm
-from lab_support import SECOND, Card, GnssMouse, Network, ip, radiotap, site_file
+from lab_support import SECOND, START, Card, GnssMouse, Network, ip, radiotap, site_file
 
 from lvs_ros.nodes.processes import node_command
 from lvs_ros.security import issue
@@ -49,8 +49,14 @@ class Field:
                     self.mice[name] = stack.enter_context(closing(GnssMouse(2947)))
         self._generator, self._fixed_ns = np.random.default_rng(1), 0
 
+    def start_laps(self):
+        """Every run drives the same stretch, whatever the time of day."""
+        self._shift_ns = START - time.time_ns()
+        for car in PHASES:
+            self.cards[car].sent()
+
     def step(self):
-        now_ns = time.time_ns()
+        now_ns = time.time_ns() + self._shift_ns
         for car in PHASES:
             for packet in self.cards[car].sent():
                 for number, rsu in enumerate(SITE.rsu_ids):
@@ -75,7 +81,7 @@ def test_the_liar_is_rejected_and_the_honest_vehicle_verified(own_network, ros, 
     common = {"site": site_file(tmp_path, window_s=SITE.window_s), "keys": tmp_path / "keys"}
     listener = ros.run(sys.executable, "-u", "-c", LISTENER, env=lan_environment())
     center = node_command("processing_center", common | {"model": tmp_path / "site.model"})
-    ros.run(*center, env=lan_environment())
+    center = ros.run(*center, env=lan_environment())
 
     with ExitStack() as stack:
         field, processes = Field(stack), []
@@ -89,6 +95,11 @@ def test_the_liar_is_rejected_and_the_honest_vehicle_verified(own_network, ros, 
             with field.hosts[name].entered():
                 command = node_command(role, {role: name} | common | own)
                 processes.append(ros.run(*command, env=lan_environment()))
+
+        for car in PHASES:
+            ros.wait_until(field.cards[car].sent, f"the beacon of {car}")
+        ros.wait_until(lambda: "Ready" in ros.log(center), "the center")
+        field.start_laps()
 
         def count(line):
             return ros.log(listener).count(line)

@@ -45,7 +45,7 @@ def level(diagnostics, part):
 def test_two_thousand_frames_a_second_give_one_report_per_window(own_network, ros, tmp_path):
     card = Card()
     reports, diagnostics = ros.collect(RssReport, "/lvs/rss"), ros.diagnostics()
-    ros.add(RsuNode, rsu="north", site=site_file(tmp_path, window_s=0.2), interface="mon0")
+    node = ros.add(RsuNode, rsu="north", site=site_file(tmp_path, window_s=0.2), interface="mon0")
     ros.wait_until(lambda: reports)
     assert list(reports[0].vehicle) == [""]  # alive, and heard nothing
     began = time.monotonic()
@@ -53,7 +53,7 @@ def test_two_thousand_frames_a_second_give_one_report_per_window(own_network, ro
         card.hear(radiotap(dot11(CAR1, number), -61))
         card.hear(radiotap(dot11(STRANGER, number), -30))
         if number % 40 == 0:
-            ros.executor.spin_once(timeout_sec=0)
+            node.poll()  # on a busy machine this loop catches up in bursts
             ros.wait_until(lambda n=number: time.monotonic() - began >= n / 2000)
     end_ns = time.time_ns()
     ros.wait_until(lambda: reports[-1].time_ns > end_ns and level(diagnostics, "vehicles"))
