@@ -52,7 +52,7 @@ class Receiver:
         self._tally = Tally(site, rsu)
         self._presence = Presence(site, list_transmitters)
         self._down: SourceDown | None = None
-        self._polled_ns = since_ns
+        self._polled_ns, self._next_window = since_ns, 0
         self._listen_from(since_ns)
 
     def poll(self, now_ns: int) -> list[tuple[int, Rows]]:
