@@ -110,6 +110,6 @@ def _other_attacks(found: Evaluation) -> str:
     troubling = [
         f"{case} ({percent(alarms.value)} of episodes)"
         for case in tables.other_cases(found, attacked=False)
-        if (alarms := found.estimate("false_alarm_episodes", DEFAULT, case)).low > usual
+        if (alarms := found.estimate("false_alarm_episodes", DEFAULT, case)).value > usual
     ]
     return text + (f" These faults added false alarms: {listed(troubling)}." if troubling else "")
