@@ -1,9 +1,10 @@
 """The accuracy figures of docs/detection.md, as Markdown tables.
 
-python benchmarks/accuracy.py [--data FOLDER] [real] [crossing] [ablation]
+python benchmarks/accuracy.py [--data FOLDER] [real] [crossing] [loss] [ablation]
 """
 
 import argparse
+import tarfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -14,8 +15,11 @@ import numpy as np
 import pandas as pd
 
 from lvs_ros import api
-from lvs_ros.detectors.track import detector, radio_map, receivers, training
+from lvs_ros.detectors.track import detector, jamming, motion, radio_map, receivers, training
+from lvs_ros.engine.observations import Observations
+from lvs_ros.engine.traffic import CLAIM, RSS, make_rows
 from lvs_ros.engine.training import train_model
+from lvs_ros.engine.windows import observe
 from lvs_ros.evaluation.on_road import benchmark_error, on_road_trials, with_distance
 from lvs_ros.evaluation.splits import ROTATIONS, cut_episodes, split
 from lvs_ros.evaluation.windows import judge, last_windows
@@ -187,6 +191,56 @@ def crossing() -> None:
     show([{"Case": c, "Episodes with an alarm": f"{share:.1%}", "Of": n} for c, share, n in rows])
 
 
+def rutgers_links(archive: Path) -> dict[tuple[int, str, str], np.ndarray]:
+    """Each of 300 frames' RSS in dBm, NaN if lost, by injected noise, sender and receiver."""
+    links = {}
+    with tarfile.open(archive) as tar:
+        for member in filter(tarfile.TarInfo.isfile, tar):
+            noise, sender, receiver = Path(member.name).parts[-3:]
+            number, rssi = np.array(tar.extractfile(member).read().split(), int).reshape(-1, 2).T
+            valid, rss_dbm = (rssi < 95) & (number < 300), np.full(300, np.nan)
+            rss_dbm[number[valid]] = rssi[valid] - 95
+            links[int(noise.removeprefix("dbm")), sender.split("_")[1], receiver] = rss_dbm
+    return links
+
+
+def loss(data: Path) -> None:
+    """Real frame loss: half of the senders train, the others meet 30 s of quiet and 30 of noise."""
+    links = rutgers_links(data / "rutgers_noise" / "rutgers_noise.tar.gz")
+    levels, senders, rsus = (sorted(set(part)) for part in zip(*links, strict=True))
+    site = api.Site(window_s=0.1, rsus=[{"id": r, "latitude": 0, "longitude": 0} for r in rsus])
+
+    def replayed(spells: list[int], who: list[str]) -> Observations:
+        rows = [
+            make_rows(
+                RSS, (10**10 + 300 * spell + np.arange(300)) * 10**8, rsu=rsu, vehicle=sender,
+                rss_dbm=rss_dbm, frames_lost=np.isnan(rss_dbm),
+            )
+            for spell, level in enumerate(spells)
+            for (noise, sender, rsu), rss_dbm in links.items()
+            if noise == level and sender in who
+        ]  # fmt: skip
+        return observe(site, np.empty(0, CLAIM), np.concatenate(rows))
+
+    quiet, rows = jamming.learn_quiet(replayed(levels[:1], senders[::2]), 0.1), []
+    for level in levels:
+        seen = replayed([levels[0], level], senders[1::2])
+        check = jamming.JammingCheck(quiet, np.array(jamming.MIN_THRESHOLDS), 0.1)
+        named = check.step(seen)[300:330].any(axis=0)
+        heard = np.isfinite(seen.rss_dbm)
+        before, after = (heard[seen.window // 300 == n].sum(axis=0) for n in (0, 1))
+        hurt = after < before / 2
+        rows.append(
+            {
+                "Injected noise": f"{level} dBm",
+                "Frames still delivered": f"{after.sum() / before.sum():.0%}",
+                "Receivers that lost over half: named": f"{named[hurt].sum()} of {hurt.sum()}",
+                "The others: named": f"{named[~hurt].sum()} of {(~hurt).sum()}",
+            }
+        )
+    show(rows)
+
+
 def never(test: str) -> AbstractContextManager[object]:
     """Switch one test off by putting its threshold out of reach."""
 
@@ -199,7 +253,7 @@ def never(test: str) -> AbstractContextManager[object]:
 
 @contextmanager
 def without_jumps() -> Iterator[None]:
-    with never("jump"), mock.patch.object(detector, "_MAX_JUMP_THRESHOLD", np.inf):
+    with never("jump"), mock.patch.object(motion, "MAX_THRESHOLD", np.inf):
         yield
 
 
@@ -276,8 +330,8 @@ def ablation(data: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["real", "crossing", "ablation"])
-    parser.add_argument("--data", type=Path, help="the folder that holds powder/ and feup/")
+    parser.add_argument("tables", nargs="*", default=["real", "crossing", "loss", "ablation"])
+    parser.add_argument("--data", type=Path, help="the folder that holds the measurements")
     arguments = parser.parse_args()
     for table in arguments.tables:
         if table == "crossing":
@@ -285,4 +339,4 @@ if __name__ == "__main__":
         elif arguments.data is None:
             parser.error(f"{table} needs --data")
         else:
-            {"real": real, "ablation": ablation}[table](arguments.data)
+            {"real": real, "loss": loss, "ablation": ablation}[table](arguments.data)

@@ -6,6 +6,7 @@ The evidence, per row unless said otherwise, and NaN before a vehicle's first lo
 - `score`, `threshold`: the claim is false when the score is above the threshold.
 - `jumped`: the claims have just moved faster than a vehicle can.
 - `far_odds`: log odds of a lie of r metres or more.
+- `support`: the probability, from the radio alone, that the vehicle is within r of its claim.
 - `evidence_age_s`, `rsus_used`: how old the latest look with a claim is, and how many heard it.
 - `blind`: at the claimed place the site cannot tell a lie of r metres.
 - `estimate_m`, `estimate_covariance_m2`: the radio's own position; east, north and cross terms.
@@ -20,6 +21,8 @@ from lvs_ros.site import LocalFrame, Site
 
 VERIFIED_ODDS = -3.0
 """A claim is verified when the log odds of a lie are below this: about 1 to 20."""
+MIN_SUPPORT = 0.1
+"""And the radio, ignoring the claims, must find the claimed place at least this probable."""
 MIN_RSUS = 3
 """With the transmit power unknown, fewer cannot place a vehicle."""
 FRESH_S = 3.0
@@ -37,7 +40,8 @@ def decide(
     jamming = np.asarray(jammed.any(axis=1))[seen.window]
     fresh = evidence["evidence_age_s"] <= FRESH_S
     # Jamming never clears a rejection, although it silences the radio and perhaps the claims.
-    false = (evidence["score"] > evidence["threshold"]) & (jamming | (claimed & fresh))
+    missed = ~seen.heard & (seen.frames_lost > 0).any(axis=1)  # jamming may be about to be found
+    false = (evidence["score"] > evidence["threshold"]) & (jamming | (fresh & (claimed | missed)))
     rules = (  # the first that holds decides
         (np.full(len(seen), not trained), UNKNOWN, "no_model"),
         (evidence["jumped"] & claimed, REJECTED, "position_jump"),
@@ -50,7 +54,11 @@ def decide(
         (evidence["rsus_used"] < MIN_RSUS, UNKNOWN, "too_few_rsus"),
         (seen.accuracy_m > site.min_spoof_distance_m, UNKNOWN, "poor_accuracy"),
         (evidence["blind"], UNKNOWN, "blind_spot"),
-        (evidence["far_odds"] < VERIFIED_ODDS, VERIFIED, "radio_match"),
+        (
+            (evidence["far_odds"] < VERIFIED_ODDS) & (evidence["support"] > MIN_SUPPORT),
+            VERIFIED,
+            "radio_match",
+        ),
         (np.ones(len(seen), bool), UNKNOWN, "undecided"),
     )
     holds, verdicts, reasons = zip(*rules, strict=True)
@@ -84,7 +92,7 @@ def decide(
 
 
 def _no_evidence(seen: Observations) -> Columns:
-    numbers = ("score", "threshold", "far_odds", "evidence_age_s", "rsus_used")
+    numbers = ("score", "threshold", "far_odds", "support", "evidence_age_s", "rsus_used")
     return {
         **dict.fromkeys(numbers, np.full(len(seen), np.nan)),
         **dict.fromkeys(("jumped", "blind"), np.zeros(len(seen), bool)),

@@ -7,12 +7,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from lvs_ros.detectors import Columns, Parameters, with_slots
-from lvs_ros.detectors.track import capability
+from lvs_ros.detectors.track import capability, motion
 from lvs_ros.detectors.track import radio_filter as rf
 from lvs_ros.detectors.track.jamming import JammingCheck, Quiet
 from lvs_ros.detectors.track.likelihood import Errors
 from lvs_ros.detectors.track.looks import Looks, Pool
-from lvs_ros.detectors.track.motion import MotionCheck
 from lvs_ros.detectors.track.particles import World
 from lvs_ros.detectors.track.radio_map import RadioMap
 from lvs_ros.detectors.track.receivers import PERIOD_NS, Receivers
@@ -25,8 +24,6 @@ from lvs_ros.site import Site
 _SHARES = {"far": 0.55, "near": 0.15, "jump": 0.1, "noise": 0.1, "loss": 0.1}
 """How the false-alarm rate is shared among the tests."""
 _JUMP_ALARM_S = 5.0  # how long one false jump keeps a vehicle rejected
-_MAX_JUMP_THRESHOLD = 40.0
-"""Beyond this the training GPS really did jump, and such a position is false."""
 _HEADROOM = 6.0
 """How far log odds may rise above their threshold."""
 
@@ -75,7 +72,7 @@ class Track:
         )
         quiet = Quiet(*group("quiet", Quiet._fields))
         self._limit, self._ellipse = limit, parameters["ellipse"]
-        self._motion = MotionCheck(min(limit["jump"], _MAX_JUMP_THRESHOLD))
+        self._motion = motion.MotionCheck(min(limit["jump"], motion.MAX_THRESHOLD))
         self._jamming = JammingCheck(
             quiet, np.array([limit["noise"], limit["loss"]]), site.window_s
         )
@@ -84,7 +81,7 @@ class Track:
         self._filter = rf.RadioFilter(radio, Errors(*group("error", Errors._fields)), world)
         self._places = KDTree(parameters["places"][:, :2])
         self._blind = parameters["places"][:, 2] > site.min_spoof_distance_m
-        self._odds, self._estimate = _Latest(5), _Latest(6)
+        self._odds, self._estimate = _Latest(6), _Latest(6)
 
     def step(self, seen: Observations) -> Columns:
         """Evidence for `engine.decision`, which documents the keys."""
@@ -100,8 +97,12 @@ class Track:
         near = results[:, rf.NEAR_ODDS] + ROAD_ODDS * results[:, rf.OFF_ROAD]
         blind = np.zeros(len(told))
         blind[told] = self._blind[self._places.query(looks.position_m[told])[1]]
-        odds = np.column_stack([time_s[looks.row], results[:, rf.FAR_ODDS], near, rsus, blind])
-        odds_s, far, near, rsus, blind = self._odds.step(seen, looks.row[told], odds[told]).T
+        odds = np.column_stack(
+            [time_s[looks.row], results[:, rf.FAR_ODDS], near, results[:, rf.SUPPORT], rsus, blind]
+        )
+        odds_s, far, near, support, rsus, blind = self._odds.step(
+            seen, looks.row[told], odds[told]
+        ).T
         estimate = np.column_stack([time_s[looks.row], results[:, rf.MEAN_EAST :]])
         estimate = self._estimate.step(seen, looks.row, estimate)
         estimate[~seen.heard & ~(time_s - estimate[:, 0] < 0.9)] = np.nan
@@ -117,6 +118,7 @@ class Track:
             "threshold": np.full(len(seen), threshold),
             "jumped": jumps.held,
             "far_odds": far,
+            "support": support,
             "evidence_age_s": time_s - odds_s,
             "rsus_used": rsus,
             "blind": blind > 0,

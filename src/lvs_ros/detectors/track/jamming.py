@@ -126,12 +126,13 @@ def _accumulate(
                 age_s = now - link[_HEARD_S]
                 if arrived + lost > 0 and age_s < _LINK_MEMORY_S:
                     level = link[_LEVEL] - _LINK_FADE_DB_PER_S * age_s
-                    step = min(max(int((level - _LOWEST_DBM) / _STEP_DB), 1), _LEVELS - 1)
+                    step = min(max(int((level - _LOWEST_DBM) / _STEP_DB), 2), _LEVELS - 1)
                     weight = min(window_s, 1.0, (arrived + lost) / _FRAMES_PER_S)
                     share = lost / (arrived + lost)
                     tally[r, step, 0] += weight * share
                     tally[r, step, 1] += weight
-                    usual = max(quiet.loss[r, step], quiet.loss[r, step - 1])
+                    # The link may have faded by two steps since it was heard.
+                    usual = max(quiet.loss[r, step], quiet.loss[r, step - 2])
                     if usual < 0.5:
                         excess += weight * (share - usual - _EXCESS_LOSS)
                         count += 1

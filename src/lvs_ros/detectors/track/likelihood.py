@@ -29,6 +29,7 @@ change in power since then. From `SHADOW` on come R means and then R variances."
 LEVEL_SHARE = 0.2
 """The variance of `level` as a share of that of `power`."""
 _TAIL = 5.0  # the density falls as (1 + z² / _TAIL) to the power -3.5
+_OUTLIER = 2.5  # the most that the worst RSU's 1 + z² / _TAIL counts for
 _MAX_POWER_DB = 30.0  # no transmitter is this much stronger than those in training
 _SOFT_DB2 = 12.0  # how softly a signal sinks into the floor
 
@@ -162,15 +163,17 @@ def weigh(
             level[p] = (pp[p] * lm[p] - pl[p] * pm[p]) / determinant[p]
 
     # Update. Densities are multiplied up over several RSUs, to save logarithms.
-    product, result = scratch.product, scratch.log_likelihood
+    product, result, worst, used = scratch.product, scratch.log_likelihood, memory, 0
     for p in range(count):
         cloud[POWER, p] += power[p]
         cloud[LEVEL, p] += level[p]
+        worst[p] = _OUTLIER
         product[p] = determinant[p] * cloud[DOUBT, p] * cloud[DOUBT, p]
         result[p] = (power[p] * power[p] + level[p] * level[p] / LEVEL_SHARE) / cloud[DOUBT, p] / -2
         result[p] -= (max(cloud[POWER, p] + cloud[LEVEL, p] - _MAX_POWER_DB, 0) / 5) ** 2 / 2
     for r in range(rsus):
         if not np.isnan(rss[r]):
+            used += 1
             shadow, variance = cloud[SHADOW + r], cloud[SHADOW + rsus + r]
             miss, slope, spread, precision = work[0, r], work[1, r], work[2, r], work[3, r]
             for p in range(count):
@@ -179,8 +182,12 @@ def weigh(
                 gain = variance[p] * spread[p] * precision[p] / tail
                 shadow[p] += gain * left
                 variance[p] -= gain * spread[p] * variance[p]
+                worst[p] = max(worst[p], tail)
                 cubed = tail * tail * tail
                 product[p] *= cubed * cubed * tail / precision[p]
+        if r == rsus - 1 and used >= 5:  # enough are left to outvote one faulty RSU
+            for p in range(count):
+                product[p] *= (_OUTLIER / worst[p]) ** 7
         if r % 8 == 7 or r == rsus - 1:
             for p in range(count):
                 result[p] -= np.log(product[p]) / 2

@@ -43,14 +43,19 @@ from lvs_ros.detectors.track.particles import (
 from lvs_ros.detectors.track.radio_map import RadioMap
 from lvs_ros.engine.observations import Floats
 
-FIT, FAR_ODDS, NEAR_ODDS, OFF_ROAD, MEAN_EAST, MEAN_NORTH, VAR_EAST, VAR_NORTH, COV = range(9)
+FIT, FAR_ODDS, NEAR_ODDS, OFF_ROAD = range(4)
+SUPPORT, MEAN_EAST, MEAN_NORTH, VAR_EAST, VAR_NORTH, COV = range(4, 10)
 """The columns of a result. `FIT` is the log likelihood of the claim itself. `OFF_ROAD` is near 1
 when the claim has left the training route and the `NEAR` bank has not. The rest describe the
-`FREE` bank. The odds are NaN for a look without a claim."""
+`FREE` bank; `SUPPORT` is its share within r of the claim. The odds are NaN for a look without a claim."""
 
 LOST_S = 30.0
 """After a longer gap the particles start anew, and the odds fade towards even."""
 _FADE_S = 120.0
+_COAST_S = 1.5
+"""They also start anew when a vehicle that is still heard has made no claim for this long."""
+_MOST_TRUST = -2.0
+"""The lowest log odds that outlast a new start. Trust is earned again, not carried elsewhere."""
 _INDEPENDENT_M, _MEMORY_LOOKS = 25.0, 8.0
 """Looks this far apart are independent, and odds against a vehicle fade over so many of them."""
 _UNMAPPED_ALLOWANCE, _PARKED_ALLOWANCE = 0.3, 0.05
@@ -107,7 +112,7 @@ def _follow(
         now, jump = looks.time_ns[k], looks.jump_m[k]
         gap_s, claim_gap_s = (now - track.time_ns) / 1e9, (now - track.claim_ns) / 1e9
         claimed, jumped = np.isfinite(looks.position_m[k, 0]), np.isfinite(jump[0])
-        restart = claim_gap_s > LOST_S or jumped
+        restart = claim_gap_s > min(LOST_S, gap_s + _COAST_S) or jumped
 
         for axis in range(2):  # the pinned particle coasts while there is no claim
             claim = looks.position_m[k, axis]
@@ -129,7 +134,8 @@ def _follow(
             if bank >= FAR and jumped:
                 track.odds[bank] = world.ceilings[bank] if jump[0] or jump[1] else 0
             elif bank >= FAR and restart and claimed:
-                track.odds[bank] *= np.exp(-claim_gap_s / _FADE_S)
+                faded = track.odds[bank] * np.exp(-claim_gap_s / _FADE_S)
+                track.odds[bank] = max(faded, _MOST_TRUST)
             anew = gap_s > LOST_S if bank == FREE else restart
             _predict(cloud, bank, anew, gap_s, jump, track, radio, world, scratch)
 
@@ -144,7 +150,7 @@ def _follow(
             if bank == HONEST:
                 honest = evidence
             elif bank == FREE:
-                _describe(cloud, world.bounds[FREE], world.bounds[FREE + 1], result)
+                _describe(cloud, world, result)
             elif claimed:
                 odds = _accumulate(
                     track.odds[bank], evidence - honest, heard - 3, cloud, restart, gap_s, radio
@@ -226,8 +232,9 @@ def _update(
     for p in range(first, last):
         road = on_road(radio, world, cloud[EAST, p], cloud[NORTH, p])
         weight = (cloud[WEIGHT, p] + 1e-30) * (1 - off_road_cost * (1 - road))
-        apart = (cloud[EAST, p] - cloud[EAST, 0]) ** 2 + (cloud[NORTH, p] - cloud[NORTH, 0]) ** 2
-        if apart < least * least and not (cloud[FOLLOWS, p] and cloud[V_EAST, p]):
+        if _from_claim_m2(cloud, p) < least * least and not (
+            cloud[FOLLOWS, p] and cloud[V_EAST, p]
+        ):
             weight *= 1e-12
         before += weight
         fit[p] = weight * np.exp(_TEMPER[bank] * (fit[p] - best))
@@ -239,10 +246,17 @@ def _update(
 
 
 @compiled_part
-def _describe(cloud: np.ndarray, first: int, last: int, result: Floats) -> None:
-    for column in range(MEAN_EAST, COV + 1):
+def _from_claim_m2(cloud: np.ndarray, p: int) -> float:
+    return (cloud[EAST, p] - cloud[EAST, 0]) ** 2 + (cloud[NORTH, p] - cloud[NORTH, 0]) ** 2
+
+
+@compiled_part
+def _describe(cloud: np.ndarray, world: World, result: Floats) -> None:
+    first, last = world.bounds[FREE], world.bounds[FREE + 1]
+    for column in range(SUPPORT, COV + 1):
         result[column] = 0
     for p in range(first, last):
+        result[SUPPORT] += cloud[WEIGHT, p] * (_from_claim_m2(cloud, p) < world.r_m**2)
         result[MEAN_EAST] += cloud[WEIGHT, p] * cloud[EAST, p]
         result[MEAN_NORTH] += cloud[WEIGHT, p] * cloud[NORTH, p]
     for p in range(first, last):

@@ -14,7 +14,9 @@ from lvs_ros.engine.observations import Flags, Floats
 from lvs_ros.engine.verdicts import Finding
 
 PERIOD_NS = 10_000_000_000
-_GAIN_STEP, _MAX_PULL_DB, _MAX_GAIN_DB = 0.02, 3.0, 10.0
+_GAIN_STEP, _MAX_GAIN_DB = 0.03, 10.0
+_MAX_STEP_DB = 0.03
+"""Per voter. A vehicle that is alone can move a gain by 11 dB an hour at most."""
 _NOTABLE_GAIN_DB, _RETRAIN_GAIN_DB = 3.0, 8.0
 _FAULT_DB, _QUORUM, _MAJORITY, _VOTERS = 10.0, 3, 0.7, 8
 _RETRAIN_MISFIT = 1.6
@@ -110,10 +112,11 @@ class Receivers:
         self._find_faults(*map(np.array, zip(*self._ballots.values(), strict=True)))
 
     def _follow_gains(self, miss_db: Floats) -> None:
-        voters = np.isfinite(miss_db).sum(axis=0)
+        miss_db = np.where(np.abs(miss_db) < _FAULT_DB, miss_db, np.nan)
+        voters = np.isfinite(miss_db).sum(axis=0).clip(0, 4)
         if voters.any():
-            pull = np.nan_to_num(_median(miss_db, at_least=1)).clip(-_MAX_PULL_DB, _MAX_PULL_DB)
-            gain = self._gain_db + _GAIN_STEP * np.sqrt(np.minimum(voters, 4)) * pull
+            step = _GAIN_STEP * np.nan_to_num(_median(miss_db, at_least=1))
+            gain = self._gain_db + step.clip(-_MAX_STEP_DB * voters, _MAX_STEP_DB * voters)
             self._gain_db = (gain - np.median(gain[self._mapped])).clip(-_MAX_GAIN_DB, _MAX_GAIN_DB)
 
     def _find_faults(self, miss_db: Floats, stuck: Floats) -> None:

@@ -26,6 +26,7 @@ MIN_FAR_ODDS, MIN_NEAR_ODDS = 4.0, 3.25
 """No threshold is below these log odds, about 50 and 25 to 1."""
 ROAD_ODDS = 2.0
 """The most that a claim off the route adds. It is below any threshold, so never enough alone."""
+_MIN_TAIL = 0.5
 _FOLDS, _BLOCK = 4, 60
 _MAX_CALIBRATION_LOOKS, _MAX_FIT_LOOKS, _MAX_ROUTE = 40_000, 4000, 5000
 _MAX_LENGTH_M = 20.0
@@ -81,8 +82,8 @@ def learn(honest: Observations, site: Site, rng: np.random.Generator) -> Paramet
         "ellipse": _fit_ellipse(results, claims_m),
         "places": smallest_lies(radio, errors, looks.position_m, site.min_spoof_distance_m),
         "held_out_looks": np.array(len(results)),
-        "far_thresholds": threshold_table(results[:, rf.FAR_ODDS], MIN_FAR_ODDS, 1.0, rng),
-        "near_thresholds": threshold_table(near_odds, MIN_NEAR_ODDS, 1.0, rng),
+        "far_thresholds": threshold_table(results[:, rf.FAR_ODDS], MIN_FAR_ODDS, _MIN_TAIL, rng),
+        "near_thresholds": threshold_table(near_odds, MIN_NEAR_ODDS, _MIN_TAIL, rng),
         "jump_thresholds": threshold_table(jumps, motion.MIN_THRESHOLD, 0.0, rng),
         "noise_thresholds": threshold_table(sums[:, 0], MIN_THRESHOLDS[0], 0.0, rng),
         "loss_thresholds": threshold_table(sums[:, 1], MIN_THRESHOLDS[1], 0.0, rng),
