@@ -13,15 +13,25 @@ def command(
     recording: RecordingPath,
     out: Annotated[Path, typer.Option(help="The model file to write.", dir_okay=False)],
     site: SitePath = None,
+    places: Annotated[
+        Path | None,
+        typer.Option(
+            help="Also write the smallest detectable lie by place, as CSV.", dir_okay=False
+        ),
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Learn every detector from a recording of honest traffic."""
     from lvs_ros import api
+    from lvs_ros.detectors.track.capability import place_table
+    from lvs_ros.recordings.csv_writer import write_csv
 
     with progress_bar() as progress:
         honest = api.read_recording(recording, site, progress=progress, honest=True)
         model = api.train(honest, seed, progress)
     model.save(out)
+    if places and "track" in model.parameters:
+        write_csv(places, place_table(model.parameters["track"]["places"], model.site))
     for note in honest.notes:
         warn(note)
     for note in model.notes:

@@ -3,7 +3,8 @@
 The evidence, per row unless said otherwise, and NaN before a vehicle's first look:
 
 - `rsu_jammed`: (W, R).
-- `score`, `threshold`: the claim is false when the score is above the threshold.
+- `score`, `threshold`: the claim is false when the score is above the threshold. A claim with no
+  evidence either way has even odds, and is given the score 0.
 - `jumped`: the claims have just moved faster than a vehicle can.
 - `far_odds`: log odds of a lie of r metres or more.
 - `support`: the probability, from the radio alone, that the vehicle is within r of its claim.
@@ -77,7 +78,7 @@ def decide(
         "verdict": verdict,
         "attack": _ATTACKS[attack],
         "reason": np.array(reasons, object)[rule],
-        "score": np.where(claimed, evidence["score"], np.nan),
+        "score": np.where(claimed & trained, np.nan_to_num(evidence["score"]), np.nan),
         "threshold": evidence["threshold"],
         "jammed_rsus": jammed_rsus[seen.window],
         "claimed_latitude": latitude[0],

@@ -190,4 +190,9 @@ def _plain(heading: str) -> str:
 
 
 def _is_comment(row: list[str], time_place: int) -> bool:
-    return row[0].startswith("#") and (time_place == 0 or not "".join(row[1:]))
+    spreadsheet_error = re.fullmatch(r"#+|#N/A|#[A-Z/0]+[!?]", row[0]) and "".join(row[1:])
+    return (
+        row[0].startswith("#")
+        and not spreadsheet_error
+        and (time_place == 0 or not "".join(row[1:]))
+    )

@@ -42,7 +42,7 @@ def test_honest_vehicles_are_verified_at_any_power(crossing, power_db):
     ],
 )
 def test_liars_are_rejected(crossing, attack, at_least):
-    assert share_alarmed(crossing(attack)) >= at_least
+    assert share_alarmed(crossing(attack, duration_s=180)) >= at_least
 
 
 def test_a_liar_stays_rejected_and_is_released_when_it_stops(crossing):
@@ -58,6 +58,12 @@ def test_a_stale_fix_is_false_until_it_jumps_back_to_the_truth(crossing):
     )
     assert table["alarm"][table["age_s"].between(15, 17)].mean() > 0.6
     assert table["alarm"][table["age_s"] > 26].mean() < 0.1
+
+
+@pytest.mark.parametrize("silent", [False, True])
+def test_a_gps_outage_is_not_an_attack(crossing, silent):
+    table = crossing({"kind": "gps_outage", "silent": silent, "end_s": 20, **LATE})
+    assert table["alarm"].mean() < 0.003
 
 
 def test_a_road_that_training_never_saw_is_not_an_attack(trained):

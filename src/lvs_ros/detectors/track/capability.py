@@ -66,6 +66,18 @@ def smallest_lies(radio: RadioMap, errors: Errors, route_m: Floats, r_m: float) 
     return np.column_stack([places, smallest])
 
 
+def place_table(places: Floats, site: Site) -> dict[str, np.ndarray]:
+    """The result of `smallest_lies` as columns."""
+    latitude, longitude = site.frame().to_geodetic(places[:, :2])
+    blind = np.where(places[:, 2] > site.min_spoof_distance_m, "yes", "no")
+    return {
+        "latitude": latitude,
+        "longitude": longitude,
+        "smallest_lie_m": places[:, 2],
+        "blind": blind,
+    }
+
+
 def describe(places: Floats, site: Site) -> list[str]:
     """Sentences for the operator."""
     r_m, smallest = site.min_spoof_distance_m, places[:, 2]

@@ -1,0 +1,80 @@
+import csv
+import subprocess
+import sys
+
+import pytest
+
+from lvs_ros import api
+from lvs_ros.simulation import load_scenario, simulate
+
+
+def lvs(*arguments):
+    command = [sys.executable, "-m", "lvs_ros.cli", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600)
+
+
+def rows(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    scenario = load_scenario("crossing").changed(duration_s=120, site={"window_s": 0.5})
+    api.write_recording(simulate(scenario), folder / "honest")
+    lie = {"kind": "constant_offset", "vehicles": ["car2"], "start_s": 5, "distance_m": 70}
+    api.write_recording(
+        simulate(scenario.changed(seed=1, duration_s=25, attacks=[lie])), folder / "day"
+    )
+    done = lvs(
+        "train", folder / "honest", "--out", folder / "m.lvs", "--places", folder / "places.csv"
+    )
+    (folder / "said.txt").write_text(done.stdout + done.stderr)
+    return folder
+
+
+def test_training_says_what_the_site_and_the_data_can_do(folder):
+    said = (folder / "said.txt").read_text()
+    assert "Smallest detectable lie" in said
+    assert "thresholds for 0.001 are extrapolated" in said
+    assert min(float(row["smallest_lie_m"]) for row in rows(folder / "places.csv")) < 50
+
+
+def test_verify_writes_what_python_returns_and_names_the_liar_first(folder):
+    done = lvs("verify", folder / "day", "--model", folder / "m.lvs", "--out", folder / "v.csv")
+    assert done.stdout.splitlines()[1].startswith("car2 ")
+    expected = api.verify(api.read_recording(folder / "day"), api.Model.load(folder / "m.lvs"))
+    written = rows(folder / "v.csv")
+    for column in ("vehicle", "verdict", "attack", "reason", "lrt_verdict", "gdbn_attack"):
+        assert [row[column] for row in written] == expected[column].tolist()
+
+
+def test_a_moved_rsu_is_refused_by_name_and_nothing_is_written(folder):
+    site = api.load_site(folder / "day" / "site.yaml")
+    moved = site.rsus[0].model_copy(update={"height_m": 30})
+    (folder / "moved.yaml").write_text(
+        site.model_copy(update={"rsus": (moved, *site.rsus[1:])}).to_yaml()
+    )
+    done = lvs(
+        "verify",
+        folder / "day",
+        "--model",
+        folder / "m.lvs",
+        "--out",
+        folder / "no.csv",
+        "--site",
+        folder / "moved.yaml",
+    )
+    assert done.returncode == 1
+    assert "RSU 'northeast' is 26 m" in done.stderr
+    assert not (folder / "no.csv").exists()
+
+
+@pytest.mark.parametrize("name", ["powder", "feup"])
+def test_real_measurements_fill_every_column(real_data, name):
+    recording = api.read_recording(real_data / name)
+    verdicts = api.verify(recording, api.train(recording))
+    for column, values in verdicts.columns.items():
+        filled = [value == value and value not in ("", "unknown") for value in values.tolist()]
+        assert column == "jammed_rsus" or sum(filled) > len(recording.claims) / 4, column
