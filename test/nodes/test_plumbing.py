@@ -123,3 +123,19 @@ def test_each_node_refuses_to_start_unconfigured_in_one_line(ros):
         assert ros.finish(child) == 1
         (line,) = ros.log(child).splitlines()
         assert f"parameter {missing}" in line
+
+
+def test_a_signal_that_lands_in_a_destructor_still_ends_the_node(ros):
+    program = """
+import signal
+from rclpy.node import Node
+from lvs_ros.nodes.running import run_node
+class Unlucky:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+def make():
+    Unlucky()
+    return Node("quiet")
+run_node(make)
+"""
+    assert ros.finish(ros.run(sys.executable, "-c", program)) == 0

@@ -17,6 +17,9 @@ from lvs_ros.errors import InputError, how_to_install
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STOP_CHECK_S = 0.2
+_signals: list[int] = []
+"""The stop signals of this session. Python discards a `KeyboardInterrupt` that it happens to raise
+in a destructor or a fork handler, so `spin` looks here."""
 
 
 def steady_timer(node: Node, period_s: float, callback: Callable[[], Any]) -> Timer:
@@ -30,7 +33,13 @@ def ros_session(arguments: list[str] | None = None) -> Iterator[None]:
 
     rclpy's own handlers would end the context in mid-callback, before a node could say goodbye.
     """
-    with _handling_signals(signal.default_int_handler):
+
+    def interrupt(number: int, frame: object) -> None:
+        _signals.append(number)
+        raise KeyboardInterrupt
+
+    _signals.clear()
+    with _handling_signals(interrupt):
         try:
             rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
         except RuntimeError as error:  # such as a parameter file that is not valid YAML
@@ -48,19 +57,18 @@ def spin(*nodes: Node, until: Callable[[], bool] = lambda: False) -> bool:
 
     A signal never cuts a callback short.
     """
-    signals: list[int] = []
     executor = SingleThreadedExecutor(context=nodes[0].context)
     waker = steady_timer(nodes[0], _STOP_CHECK_S, lambda: None)
     try:
         for node in nodes:
             executor.add_node(node)
-        with _handling_signals(lambda number, frame: signals.append(number)):
-            while not signals and not until():
+        with _handling_signals(lambda number, frame: _signals.append(number)):
+            while not _signals and not until():
                 executor.spin_once()
     finally:
         executor.shutdown()
         nodes[0].destroy_timer(waker)
-    return not signals
+    return not _signals
 
 
 def run_node(make: Callable[[], Node]) -> None:
