@@ -45,9 +45,10 @@ from lvs_ros.engine.observations import Floats
 
 FIT, FAR_ODDS, NEAR_ODDS, OFF_ROAD = range(4)
 SUPPORT, MEAN_EAST, MEAN_NORTH, VAR_EAST, VAR_NORTH, COV = range(4, 10)
-"""The columns of a result. `FIT` is the log likelihood of the claim itself. `OFF_ROAD` is near 1
-when the claim has left the training route and the `NEAR` bank has not. The rest describe the
-`FREE` bank; `SUPPORT` is its share within r of the claim. The odds are NaN for a look without a claim."""
+"""The columns of a result. `FIT` is the log likelihood of the claim itself. The odds are NaN for
+a look without a claim. `OFF_ROAD` is near 1 when the claim has left the training route and the
+`NEAR` bank has not. The rest describe the `FREE` bank: `SUPPORT` is its share within r of the
+claim."""
 
 LOST_S = 30.0
 """After a longer gap the particles start anew, and the odds fade towards even."""
