@@ -169,6 +169,9 @@ def jammers_found(model: api.Model, later: api.Recording, mode: str = "constant"
 def crossing() -> None:
     model, later = simulated()
     rows = []
+    print(
+        f"Honest windows with an alarm: {trips(later, model)['attack'].isin(ALARMS).mean():.3%}\n"
+    )
     for case, attacks in CROSSING_CASES.items():
         windows = trips(inject(later, attacks), model)
         rows.append((case, alarmed(windows), windows["vehicle"].nunique()))
@@ -281,8 +284,10 @@ def ablation(data: Path) -> None:
         scenario = load_scenario("crossing").changed(
             seed=103, duration_s=3600, traffic={"vehicles": 4}
         )
-        windows = trips(inject(simulate(scenario), [{"kind": "gain_drift"}]), simulated()[0])
-        return f"{windows['attack'][len(windows) * 3 // 4 :].isin(ALARMS).mean():.2%}"
+        windows = trips(
+            inject(simulate(scenario), [{"kind": "gain_drift", "db_per_hour": 10}]), simulated()[0]
+        )
+        return f"{(windows['verdict'][len(windows) * 3 // 4 :] == 'verified').mean():.1%}"
 
     def faulty_rsu() -> str:
         site = load_scenario("crossing").site.model_dump()
@@ -308,7 +313,7 @@ def ablation(data: Path) -> None:
         ("Frame loss", "Jammers found without noise readings", loss_only, never("loss")),
         (
             "Gain following",
-            "False-alarm windows after 45 min of drift at 6 dB/h",
+            "Honest windows verified after 45 min of drift at 10 dB/h",
             gain_drift,
             mock.patch.object(receivers, "_GAIN_STEP", 0),
         ),

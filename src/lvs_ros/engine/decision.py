@@ -20,8 +20,8 @@ from lvs_ros.engine.observations import Flags, Observations
 from lvs_ros.engine.verdicts import JAMMING, NONE, REJECTED, SPOOFING, UNKNOWN, VERIFIED
 from lvs_ros.site import LocalFrame, Site
 
-VERIFIED_ODDS = -3.0
-"""A claim is verified when the log odds of a lie are below this: about 1 to 20."""
+VERIFIED_ODDS = -3.5
+"""A claim is verified when the log odds of a lie are below this: about 1 to 30."""
 MIN_SUPPORT = 0.1
 """And the radio, ignoring the claims, must find the claimed place at least this probable."""
 MIN_RSUS = 3

@@ -11,6 +11,7 @@ from lvs_ros.engine.model import Model
 from lvs_ros.engine.traffic import CLAIM, RSS, Traffic, make_rows
 from lvs_ros.engine.verdicts import Finding, Verdicts
 from lvs_ros.engine.windows import END_OF_TIME_NS, Windows
+from lvs_ros.errors import InputError
 from lvs_ros.site import Site
 
 
@@ -31,11 +32,16 @@ class Engine:
         self._model = model
         kinds = detectors.available()
         self._blanks = {name: blank for k in kinds.values() for name, blank in k.columns.items()}
-        self._detectors = [
-            kind(model.parameters[name], self.site, seed)
-            for name, kind in kinds.items()
-            if model and name in model.parameters
-        ]
+        try:
+            self._detectors = [
+                kind(model.parameters[name], self.site, seed)
+                for name, kind in kinds.items()
+                if model and name in model.parameters
+            ]
+        except KeyError as error:
+            raise InputError(
+                f"The model lacks {error}. Make a new one with `lvs train`."
+            ) from error
 
     @property
     def drops(self) -> Counter[str]:

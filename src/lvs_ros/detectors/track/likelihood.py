@@ -95,8 +95,9 @@ def weigh(
     for p in range(count):
         i, j, inside = cell_of(radio, cloud[EAST, p], cloud[NORTH, p])
         ignorance[p] = radio.ignorance[i, j] if inside else 1
+        mean_dbm = radio.mean_dbm[i, j]
         for r in range(rsus):
-            work[0, r, p] = radio.mean_dbm[i, j, r]
+            work[0, r, p] = mean_dbm[r]
         for r in range(0 if inside else rsus):  # path loss carries on from the map's edge
             east, north = fits[r, loss.EAST_M], fits[r, loss.NORTH_M]
             edge = (radio.grid[0] + i * radio.grid[2] - east) ** 2
@@ -105,6 +106,7 @@ def weigh(
             near = fits[r, loss.NEAR_M] ** 2
             fall = 5 * fits[r, loss.EXPONENT] * np.log10((here + near) / (edge + near))
             work[0, r, p] -= min(fall, max(work[0, r, p] - fits[r, loss.FLOOR_DBM], 0))
+    for p in range(count):
         x = cloud[MOVED, p] / errors.length_m + gap_s / errors.time_s
         memory[p] = 1 / (1 + x + x * x / 2) if x < 20 else 0  # exp(-x), near enough
 
@@ -187,7 +189,9 @@ def weigh(
                 product[p] *= cubed * cubed * tail / precision[p]
         if r == rsus - 1 and used >= 5:  # enough are left to outvote one faulty RSU
             for p in range(count):
-                product[p] *= (_OUTLIER / worst[p]) ** 7
+                kept = f32(_OUTLIER) / worst[p]
+                cubed = kept * kept * kept
+                product[p] *= cubed * cubed * kept
         if r % 8 == 7 or r == rsus - 1:
             for p in range(count):
                 result[p] -= np.log(product[p]) / 2

@@ -43,8 +43,15 @@ ELSEWHERE_M = 1e6
 _STEADY_POWER_DB2_PER_S = 2.0  # the estimate alone takes the power to be steady
 _GPS_ERROR_M, _GPS_MEMORY_S = 2.0, 30.0
 _VELOCITY_MEMORY_S = 10.0
+# Random values are drawn from tables, which is many times quicker than working them out.
+_QUANTILES = (np.arange(1024) + 0.5) / 1024
 # Logistic, with unit variance: heavier tails than a Gaussian's follow sudden turns better.
-_NOISE = special.logit((np.arange(1024) + 0.5) / 1024) * np.sqrt(3) / np.pi
+_NOISE = special.logit(_QUANTILES) * np.sqrt(3) / np.pi
+# East + i north, on golden-angle spirals: any direction, and log-uniform in size.
+_DIRECTIONS = np.exp(1j * np.pi * (3 - np.sqrt(5)) * np.arange(1024))
+_DRIFTS_MPS = 0.5 * 6**_QUANTILES * _DIRECTIONS
+_NEAR_LIES = NEAR_SHARE**_QUANTILES * _DIRECTIONS  # in units of r
+_FAR_LIES = 3**_QUANTILES * _DIRECTIONS
 
 TRACK = np.dtype(
     [
@@ -80,8 +87,15 @@ def uniform(track: np.record) -> float:
 
 
 @compiled_part
+def _draw(track: np.record) -> int:
+    """An index into the tables."""
+    uniform(track)
+    return track.random >> np.uint64(54)
+
+
+@compiled_part
 def noise(track: np.record) -> float:
-    return _NOISE[int(uniform(track) * len(_NOISE))]
+    return _NOISE[_draw(track)]
 
 
 @compiled_part
@@ -113,36 +127,40 @@ def resample(
 
 
 @compiled_part
+def move_honest(cloud: np.ndarray, first: int, last: int, gap_s: float, track: np.record) -> None:
+    """Place particles around the claim. Their velocity rows hold a slowly changing GPS error."""
+    memory = np.exp(-gap_s / _GPS_MEMORY_S)
+    kick = _GPS_ERROR_M * np.sqrt(1 - memory * memory)
+    for p in range(first, last):
+        for axis in range(2):
+            cloud[V_EAST + axis, p] = memory * cloud[V_EAST + axis, p] + kick * noise(track)
+            cloud[EAST + axis, p] = cloud[EAST + axis, 0] + cloud[V_EAST + axis, p]
+        cloud[MOVED, p], cloud[DOUBT, p] = cloud[MOVED, 0], cloud[DOUBT, 0]
+
+
+@compiled_part
 def move(
-    cloud: np.ndarray, p: int, bank: int, gap_s: float, track: np.record, world: World
+    cloud: np.ndarray, bank: int, keep: int, gap_s: float, track: np.record, world: World
 ) -> None:
-    """Carry a particle on to the time of the look. Column 0 is already there."""
-    v_east, v_north = np.float64(cloud[V_EAST, p]), np.float64(cloud[V_NORTH, p])
-    cloud[DOUBT, p] = POWER_STEP_DB2
-    if bank == HONEST:  # its velocity rows hold the GPS error
-        memory = 1 / (1 + gap_s / _GPS_MEMORY_S)
-        kick = _GPS_ERROR_M * np.sqrt(1 - memory * memory)
-        cloud[V_EAST, p] = memory * v_east + kick * noise(track)
-        cloud[V_NORTH, p] = memory * v_north + kick * noise(track)
-        cloud[EAST, p] = cloud[EAST, 0] + cloud[V_EAST, p]
-        cloud[NORTH, p] = cloud[NORTH, 0] + cloud[V_NORTH, p]
-        cloud[MOVED, p] = cloud[MOVED, 0]
-        return
-    if cloud[FOLLOWS, p]:  # its velocity rows hold the rate at which the offset grows
-        v_east, v_north = v_east + track.velocity[0], v_north + track.velocity[1]
-        wander = 0.02 * world.r_m * np.sqrt(gap_s)
-    else:
-        memory = 1 / (1 + gap_s / _VELOCITY_MEMORY_S)
-        kick = world.speed_mps * np.sqrt(1 - memory * memory)
-        cloud[V_EAST, p] = memory * v_east + kick * noise(track)
-        cloud[V_NORTH, p] = memory * v_north + kick * noise(track)
-        v_east, v_north = (v_east + cloud[V_EAST, p]) / 2, (v_north + cloud[V_NORTH, p]) / 2
-        wander = 0.35 * world.speed_mps * gap_s
-    cloud[EAST, p] += v_east * gap_s + wander * noise(track)
-    cloud[NORTH, p] += v_north * gap_s + wander * noise(track)
-    cloud[MOVED, p] = np.sqrt(v_east * v_east + v_north * v_north) * gap_s
-    if bank == FREE:
-        cloud[DOUBT, p] = min(_STEADY_POWER_DB2_PER_S * gap_s + 0.1, POWER_STEP_DB2)
+    """Carry a bank's first `keep` particles on to the time of the look."""
+    memory = 1 / (1 + gap_s / _VELOCITY_MEMORY_S)
+    kick = world.speed_mps * np.sqrt(1 - memory * memory)
+    slip, roam = 0.02 * world.r_m * np.sqrt(gap_s), 0.35 * world.speed_mps * gap_s
+    steady = min(_STEADY_POWER_DB2_PER_S * gap_s + 0.1, POWER_STEP_DB2)
+    for index in range(keep):
+        p = np.uint32(world.bounds[bank] + index)  # unsigned, so no test for a negative index
+        v_east, v_north = np.float64(cloud[V_EAST, p]), np.float64(cloud[V_NORTH, p])
+        if cloud[FOLLOWS, p]:  # its velocity rows hold the rate at which the offset grows
+            v_east, v_north, wander = v_east + track.velocity[0], v_north + track.velocity[1], slip
+        else:
+            cloud[V_EAST, p] = memory * v_east + kick * noise(track)
+            cloud[V_NORTH, p] = memory * v_north + kick * noise(track)
+            v_east, v_north = (v_east + cloud[V_EAST, p]) / 2, (v_north + cloud[V_NORTH, p]) / 2
+            wander = roam
+        cloud[EAST, p] += v_east * gap_s + wander * noise(track)
+        cloud[NORTH, p] += v_north * gap_s + wander * noise(track)
+        cloud[MOVED, p] = np.sqrt(v_east * v_east + v_north * v_north) * gap_s
+        cloud[DOUBT, p] = steady if bank == FREE else POWER_STEP_DB2
 
 
 @compiled_part
@@ -168,14 +186,11 @@ def spawn(
         return
     cloud[FOLLOWS, p] = bank == NEAR
     if bank == HONEST:
-        cloud[V_EAST, p] = _GPS_ERROR_M * noise(track)
-        cloud[V_NORTH, p] = _GPS_ERROR_M * noise(track)
-        move(cloud, p, bank, 0.0, track, world)
-        cloud[DOUBT, p] = cloud[DOUBT, 0]
+        move_honest(cloud, p, p + 1, np.inf, track)
         return
-    if bank == NEAR and not anew and kind < 0.7:  # a drift of 0.5 to 3 m/s that began 2 s ago
-        speed, angle = 0.5 * 6.0 ** uniform(track), 2 * np.pi * uniform(track)
-        cloud[V_EAST, p], cloud[V_NORTH, p] = speed * np.cos(angle), speed * np.sin(angle)
+    if bank == NEAR and not anew and kind < 0.8:  # a drift that began 2 s ago
+        drift = _DRIFTS_MPS[_draw(track)]
+        cloud[V_EAST, p], cloud[V_NORTH, p] = drift.real, drift.imag
         cloud[EAST, p] += 2 * cloud[V_EAST, p]
         cloud[NORTH, p] += 2 * cloud[V_NORTH, p]
         return
@@ -188,11 +203,11 @@ def spawn(
         north = cloud[NORTH, 0] - jump[1] + _GPS_ERROR_M * noise(track)
         cloud[FOLLOWS, p] = 1
     elif bank == NEAR or (bank == FAR and uniform(track) < 0.9):  # around the claim, roads first
-        least, span = (NEAR_SHARE, 1 / NEAR_SHARE) if bank == NEAR else (1.0, 3.0)
         for _ in range(8):
-            distance, angle = world.r_m * least * span ** uniform(track), 2 * np.pi * uniform(track)
-            x = cloud[EAST, 0] + distance * np.cos(angle)
-            y = cloud[NORTH, 0] + distance * np.sin(angle)
+            lie = world.r_m * (
+                _NEAR_LIES[_draw(track)] if bank == NEAR else _FAR_LIES[_draw(track)]
+            )
+            x, y = cloud[EAST, 0] + lie.real, cloud[NORTH, 0] + lie.imag
             likely = uniform(track) < 0.08 + on_road(radio, world, x, y)
             if likely or bank == NEAR:
                 east, north = x, y

@@ -36,6 +36,7 @@ from lvs_ros.detectors.track.particles import (
     TRACK,
     World,
     move,
+    move_honest,
     on_road,
     resample,
     spawn,
@@ -70,8 +71,11 @@ _TEMPER = (0.8, 0.6, 0.8, 0.8)
 
 
 def bank_bounds(window_s: float) -> np.ndarray:
-    """`World.bounds`. Longer windows leave time for more particles."""
-    sizes = (48, 224, 224, 224) if window_s < 0.5 else (48, 384, 640, 224)
+    """`World.bounds`. Longer windows leave time for more particles.
+
+    The total is a multiple of 16, the widest vector, which leaves no remainder to loop over.
+    """
+    sizes = (31, 160, 144, 240) if window_s < 0.5 else (47, 384, 640, 224)
     return np.cumsum([1, *sizes])
 
 
@@ -201,17 +205,19 @@ def _predict(
     size, keep, born = last - first, 0, 1.0
     if not anew:
         born = _BIRTHS_PER_S[bank] * gap_s * np.exp(-max(track.odds[bank], -30))
-        keep = size if bank == HONEST else size - size // (12 if born < 0.5 else 2)
+        keep = size if bank == HONEST else size - size // (12 if born < 0.5 else 4)
         resample(cloud, first, last, keep, track, scratch)
         if bank >= FAR:
             track.odds[bank] += np.log1p(born)
-    for p in range(first, last):
-        if p < first + keep:
-            move(cloud, p, bank, gap_s, track, world)
-            cloud[WEIGHT, p] = 1 / keep
+        if bank == HONEST:
+            move_honest(cloud, first, last, gap_s, track)
         else:
-            spawn(cloud, p, bank, anew, jump, track, radio, world)
-            cloud[WEIGHT, p] = born / (size - keep)
+            move(cloud, bank, keep, gap_s, track, world)
+    for p in range(first, first + keep):
+        cloud[WEIGHT, p] = 1 / keep
+    for p in range(first + keep, last):
+        spawn(cloud, p, bank, anew, jump, track, radio, world)
+        cloud[WEIGHT, p] = born / (size - keep)
 
 
 @compiled_part
@@ -232,17 +238,17 @@ def _update(
     before = after = roads = 0.0
     for p in range(first, last):
         road = on_road(radio, world, cloud[EAST, p], cloud[NORTH, p])
-        weight = (cloud[WEIGHT, p] + 1e-30) * (1 - off_road_cost * (1 - road))
+        weight = cloud[WEIGHT, p] * (1 - off_road_cost * (1 - road))
         if _from_claim_m2(cloud, p) < least * least and not (
             cloud[FOLLOWS, p] and cloud[V_EAST, p]
         ):
             weight *= 1e-12
         before += weight
-        fit[p] = weight * np.exp(_TEMPER[bank] * (fit[p] - best))
+        fit[p] = weight * np.exp(max(_TEMPER[bank] * (fit[p] - best), -80))
         after += fit[p]
         roads += fit[p] * road
     for p in range(first, last):
-        cloud[WEIGHT, p] = fit[p] / after
+        cloud[WEIGHT, p] = fit[p] / after + 1e-30  # denormal numbers are slow
     return np.log(after / before) + _TEMPER[bank] * best, roads / after
 
 

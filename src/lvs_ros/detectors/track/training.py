@@ -22,8 +22,8 @@ from lvs_ros.errors import CannotTrain
 from lvs_ros.site import Site
 
 MIN_LOOKS = 40
-MIN_FAR_ODDS, MIN_NEAR_ODDS = 4.0, 3.25
-"""No threshold is below these log odds, about 50 and 25 to 1."""
+MIN_FAR_ODDS, MIN_NEAR_ODDS = 4.0, 3.0
+"""No threshold is below these log odds, about 50 and 20 to 1."""
 ROAD_ODDS = 2.0
 """The most that a claim off the route adds. It is below any threshold, so never enough alone."""
 _MIN_TAIL = 0.5
@@ -145,7 +145,8 @@ def _fit_errors(folds: list[Fold], world: World, kernel: Kernel) -> Errors:
     pinned = world._replace(bounds=np.ones(5, np.int64))
     floor_scale = _floor_scales(folds)
     # A route that is covered densely says nothing of the unmapped variance, but the kernel does.
-    prior = np.log([5, 15, 5, kernel.short_db2 + kernel.long_db2, 0.3, 15, 60, 1])
+    # It is doubled since the path loss, too, is less sure off the route.
+    prior = np.log([5, 15, 5, 2 * (kernel.short_db2 + kernel.long_db2), 0.3, 15, 60, 1])
     stiffness = np.array([2, 1, 1, 20, 1, 1, 1, 1])
     lowest, highest = np.log(
         [[1, 0.5, 1, 1, 0.02, 1, 20, 0.1], [30, 400, 400, 400, 20, _MAX_LENGTH_M, 400, 50]]
