@@ -47,7 +47,8 @@ class Looks(NamedTuple):
     """(K, R) How many windows each mean is over."""
 
     def take(self, which: np.ndarray | slice) -> "Looks":
-        return self._make(field[which] for field in self)
+        fields: list[np.ndarray] = [field[which] for field in self]
+        return Looks(*fields)
 
 
 class Pool:
