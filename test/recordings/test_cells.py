@@ -10,6 +10,7 @@ from lvs_ros.recordings import csv_writer, write_csv
 from lvs_ros.recordings.cells import (
     BadCell,
     number_text,
+    number_texts,
     read_numbers,
     read_texts,
     read_times,
@@ -75,6 +76,12 @@ def test_times_come_back_unchanged(time_ns):
 @given(st.floats())
 def test_numbers_come_back_unchanged(value):
     np.testing.assert_equal(read_numbers([number_text(value)]), [value])
+
+
+@given(st.lists(st.floats() | st.floats(-1e3, 1e3)))
+@example([0.0, -0.0, 100.0, 1e-4, 9.9e-5, 1e-7, 1e15, 1e16, math.nan, -math.inf])
+def test_a_column_of_numbers_is_written_as_each_would_be(values):
+    assert number_texts(np.array(values, float)) == list(map(number_text, values))
 
 
 @given(st.text() | st.text("'=+-@%;20 \t\n\x1b"))

@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import to_json
 
 NO_TIME = -1
 """What an empty time reads as."""
@@ -144,3 +145,14 @@ def seconds_text(time_ns: int) -> str:
 def number_text(value: float) -> str:
     """The shortest text that reads back as `value`; nothing for NaN."""
     return repr(value).removesuffix(".0") if value == value else ""
+
+
+def number_texts(values: NDArray[np.float64]) -> list[str]:
+    """`number_text` of each value, several times faster: pydantic prints the same digits."""
+    plain = (np.abs(values) >= 1e-4) & (np.abs(values) < 1e15) | (values == 0)
+    listed = to_json(values[plain].tolist()).decode()[1:-1] + ","
+    texts = np.full(len(values), "", object)
+    texts[plain] = listed.replace(".0,", ",").split(",")[:-1]
+    others = ~plain & ~np.isnan(values)  # It spells exponents differently.
+    texts[others] = list(map(number_text, values[others].tolist()))
+    return texts.tolist()

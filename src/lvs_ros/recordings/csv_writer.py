@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lvs_ros.outputs import replacing
-from lvs_ros.recordings.cells import number_text, safe_text, seconds_text
+from lvs_ros.recordings.cells import number_text, number_texts, safe_text, seconds_text
 
 Columns = Mapping[str, np.ndarray | Sequence[Any]]
 TIME_COLUMNS = {"time_ns": "time", "received_ns": "received"}
@@ -49,9 +49,9 @@ def write_csv(path: str | Path, columns: Columns) -> None:
 
 
 def _cells(name: str, column: np.ndarray | Sequence[Any]) -> list[str]:
-    values = column.tolist() if hasattr(column, "tolist") else list(column)
     if getattr(column, "dtype", None) == np.float64:
-        return list(map(number_text, values))
+        return number_texts(np.asarray(column))
+    values = column.tolist() if hasattr(column, "tolist") else list(column)
     write = seconds_text if name in TIME_COLUMNS else _cell
     texts = {value: write(value) for value in set(values)}
     return list(map(texts.__getitem__, values))
