@@ -1,6 +1,7 @@
 """Holds messages until their window closes, and counts those that cannot be used."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Inbox:
     def add_rss(self, rss: Rows) -> None:
         low, high = RSS_RANGE_DBM
         faults = {
-            "unknown_rsu": np.array([rsu not in self._rsus for rsu in rss["rsu"]], bool),
+            "unknown_rsu": _where(rss["rsu"], lambda rsu: rsu not in self._rsus),
             "bad_vehicle_id": _too_long(rss),
             "bad_value": (rss["rss_dbm"] <= low) | (rss["rss_dbm"] >= high),
         }
@@ -66,11 +67,20 @@ class Inbox:
         return rows[usable]
 
     def _take(self, pending: list[Rows]) -> Rows:
-        rows = np.concatenate(pending, dtype=pending[0].dtype)
+        parts = [rows for rows in pending if len(rows)] or pending[:1]
+        rows = np.concatenate(parts, dtype=parts[0].dtype) if len(parts) > 1 else parts[0]
         due = rows["time_ns"] // self._site.window_ns < self.first_open
         pending[:] = [rows[~due]]
-        return rows[due]
+        return rows if due.all() else rows[due]
 
 
 def _too_long(rows: Rows) -> Flags:
-    return np.fromiter(map(len, rows["vehicle"]), int, len(rows)) > MAX_ID_LENGTH
+    return _where(rows["vehicle"], lambda vehicle: len(vehicle) > MAX_ID_LENGTH)
+
+
+def _where(ids: np.ndarray, is_faulty: Callable[[str], bool]) -> Flags:
+    """Judges each distinct id once."""
+    names = ids.tolist()
+    if faulty := set(filter(is_faulty, set(names))):
+        return np.fromiter(map(faulty.__contains__, names), bool, len(names))
+    return np.zeros(len(names), bool)

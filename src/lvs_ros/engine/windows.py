@@ -183,10 +183,9 @@ class Windows:
         width = len(self._rsu_number)
         rsu = _numbers(rss, "rsu", self._rsu_number)
         keep = self._distinct(rss, row * width + rsu, _RSS_VALUES, "rss_duplicate")
-        rss, row, rsu, window = rss[keep], row[keep], rsu[keep], window[keep]
 
-        report = window * width + rsu
-        noise, busy = rss["noise_dbm"], rss["channel_busy"]
+        report = (window * width + rsu)[keep]
+        noise, busy = rss["noise_dbm"][keep], rss["channel_busy"][keep]
         per_rsu = {
             "rsu_alive": np.bincount(report, minlength=windows * width) > 0,
             "noise_dbm": mean(
@@ -196,12 +195,14 @@ class Windows:
                 report, np.where((busy >= 0) & (busy <= 1), busy, np.nan), windows * width
             ),
         }
-        rss, link = rss[row >= 0], (row * width + rsu)[row >= 0]
-        heard = np.isfinite(rss["rss_dbm"])
-        frames = np.where(heard, np.fmax(_finite(rss["frames"]), 1), 0)
-        lost = np.where(rss["frames_lost"] >= 0, _finite(rss["frames_lost"]), np.nan)
+        keep = keep[row[keep] >= 0]
+        link = (row * width + rsu)[keep]
+        rss_dbm, frames, lost = (rss[name][keep] for name in ("rss_dbm", "frames", "frames_lost"))
+        heard = np.isfinite(rss_dbm)
+        frames = np.where(heard, np.fmax(_finite(frames), 1), 0)
+        lost = np.where(lost >= 0, _finite(lost), np.nan)
         per_link = {
-            "rss_dbm": median(link[heard], rss["rss_dbm"][heard], frames[heard], count * width),
+            "rss_dbm": median(link[heard], rss_dbm[heard], frames[heard], count * width),
             "frames": total(link, frames, count * width),
             "frames_lost": total(link, lost, count * width),
         }
