@@ -9,7 +9,9 @@ import pytest
 from recording_samples import SITE, disk_full_after
 
 from lvs_ros import outputs
+from lvs_ros.cli.main import app
 from lvs_ros.engine.model import Model
+from lvs_ros.errors import InputError
 from lvs_ros.outputs import replacing
 
 
@@ -69,3 +71,26 @@ def test_a_kill_during_train_leaves_the_old_model(tmp_path):
     command = [sys.executable, "-c", killed_while_saving, "train", recording, "--out", path]
     assert subprocess.run(command).returncode == -signal.SIGKILL
     assert path.read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train run --out run/site.yaml",
+        "train run --site other.yaml --out other.yaml",
+        "train run --out new --places run/../new",
+        "verify run --model model --out model",
+        "verify run --model model --out run/site.yaml",
+        "verify run --model model --out new --report new",
+        "verify run --model model --keys keys --out keys/register.key",
+    ],
+)
+def test_no_output_replaces_an_input_or_another_output(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    inputs = list(map(Path, ["run/site.yaml", "other.yaml", "model", "keys/register.key"]))
+    for path in inputs:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("old")
+    with pytest.raises(InputError, match="is an input, or another output"):
+        app(command.split(), standalone_mode=False)
+    assert {path.read_text() for path in inputs} == {"old"}

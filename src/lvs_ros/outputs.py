@@ -7,7 +7,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -23,6 +23,21 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 def is_recording_file(path: Path) -> bool:
     """Whether the name is that of a table or of a part of a bag."""
     return any(map(Path(path.name.lower()).match, RECORDING_FILES))
+
+
+def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that would replace an input or another output. Call it before long work.
+
+    An input that is a folder stands for the site file and the keys in it.
+    """
+    taken = set()
+    for path in filter(None, inputs):
+        within = [*path.glob("[sS]ite.y*ml"), *path.glob("*.key")] if path.is_dir() else []
+        taken.update(file.resolve() for file in (path, *within))
+    for path in filter(None, outputs):
+        if path.resolve() in taken and (path.is_file() or not path.exists()):
+            raise InputError(f"{path} is an input, or another output. Choose another name.")
+        taken.add(path.resolve())
 
 
 @contextmanager

@@ -24,8 +24,10 @@ def command(
     """Learn every detector from a recording of honest traffic."""
     from lvs_ros import api
     from lvs_ros.detectors.track.capability import place_table
+    from lvs_ros.outputs import check_apart
     from lvs_ros.recordings.csv_writer import write_csv
 
+    check_apart([out, places], [recording, site])
     with progress_bar() as progress:
         honest = api.read_recording(recording, site, progress=progress, honest=True)
         model = api.train(honest, seed, progress)

@@ -33,6 +33,7 @@ def command(
     from lvs_ros.engine.engine import Engine
     from lvs_ros.engine.model import Model
     from lvs_ros.engine.tally import add_to_tally
+    from lvs_ros.outputs import check_apart
     from lvs_ros.recordings.csv_writer import csv_writer
     from lvs_ros.recordings.files import open_recording
 
@@ -40,11 +41,8 @@ def command(
         from lvs_ros.evaluation.report.digest import Digest
         from lvs_ros.evaluation.report.of_run import write_run_report
 
-        if report.resolve() in (out.resolve(), model.resolve()):
-            raise InputError(f"--report {report} is the model or --out. Choose another name.")
+    check_apart([out, report], [recording, model, site, keys])
     trained = Model.load(model)
-    if out.exists() and out.samefile(model):
-        raise InputError(f"--out {out} is the model. Choose another name.")
     tally: dict[str, VehicleTally] = {}
     with progress_bar() as progress, csv_writer(out) as append:
         opened = open_recording(recording, site, keys, progress)

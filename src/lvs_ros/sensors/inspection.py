@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lvs_ros.errors import InputError
+from lvs_ros.outputs import check_apart
 from lvs_ros.progress import Progress, silent
 from lvs_ros.recordings.csv_writer import Columns, csv_writer
 from lvs_ros.sensors.wifi.captures import Capture, is_capture
@@ -30,8 +30,7 @@ def inspect_file(
     progress: Progress = silent,
 ) -> tuple[str, list[str]]:
     """Write the table to `out`, if given. Returns a summary, and notes on what was amiss."""
-    if out and out.exists() and out.samefile(path):
-        raise InputError(f"{out} is the input. Choose another name for the output.")
+    check_apart([out], [path])
     with csv_writer(out) if out else nullcontext(lambda columns: None) as append:
         if path.is_file() and is_capture(path):
             summary, drops, notes = _frames(Capture(path, progress), append)
