@@ -73,7 +73,7 @@ def parse_settings(kind: type[S], text: str | bytes, source: str) -> S:
     try:
         return kind.model_validate({} if tree is None else tree)
     except ValidationError as error:
-        raise InputError(f"{source}: {_faults(error)}") from error
+        raise InputError(f"{source}: {describe_faults(error)}") from error
 
 
 def load_settings(kind: type[S], path: Path) -> S:
@@ -135,7 +135,8 @@ def _syntax_fault(error: Exception) -> str:
     return str(error)
 
 
-def _faults(error: ValidationError) -> str:
+def describe_faults(error: ValidationError, prefix: str = "") -> str:
+    """What is wrong with each value, in one line. `prefix` goes before each key."""
     faults: dict[tuple[int | str, ...], str] = {}
     for fault in error.errors():
         place = fault["loc"]
@@ -148,7 +149,7 @@ def _faults(error: ValidationError) -> str:
             text = "expected a list, as in [a, b] or one `- entry` per line"
         elif fault["type"] != "value_error" and isinstance(fault["input"], str):
             text += f" (it is {fault['input'][:80]!r})"
-        faults[place] = f"{'.'.join(map(str, place))}: {text}" if place else text
+        faults[place] = f"{prefix}{'.'.join(map(str, place))}: {text}" if place else text
         if len(faults) == _MAX_FAULTS_SHOWN:
             break
     return "; ".join(faults.values())

@@ -12,7 +12,7 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 
 from lvs_ros.errors import InputError
-from lvs_ros.settings import S, Settings
+from lvs_ros.settings import S, Settings, describe_faults
 
 _OWNED_BY_ROS = ("use_sim_time", "qos_overrides", "start_type_description_service")
 
@@ -41,11 +41,7 @@ def declare_settings(node: Node, kind: type[S]) -> S:
     try:
         settings = kind.model_validate(given)
     except ValidationError as error:
-        faults = (
-            f"parameter {'.'.join(map(str, e['loc']))}: {e['msg']}" if e["loc"] else e["msg"]
-            for e in error.errors()
-        )
-        raise InputError("; ".join(faults)) from error
+        raise InputError(describe_faults(error, "parameter ")) from error
     for name, field in fields.items():
         value = _ros_value(reduce(getattr, name.split("."), settings))
         node.declare_parameter(name, value, _descriptor(field, value), ignore_override=True)
