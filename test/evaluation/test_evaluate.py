@@ -125,6 +125,16 @@ def test_too_little_traffic_is_refused_with_the_reason(claims, message):
         evaluate({"a": replace(HONEST, claims=HONEST.claims[:claims])}, workers=1)
 
 
+def test_a_reason_that_every_rotation_shares_is_given_once(monkeypatch):
+    def refuse(*_):
+        raise InputError("Record more.")
+
+    monkeypatch.setattr(attacking, "train_model", refuse)
+    with pytest.raises(InputError, match="Nothing could be evaluated") as caught:
+        evaluate({"a": HONEST}, Plan(distances_m=[50], attacks=()), workers=1)
+    assert str(caught.value).count("Record more.") == 1
+
+
 def test_the_added_detector_speaks_in_the_live_center(model, ros, tmp_path):
     from center_support import Outputs
 

@@ -60,7 +60,7 @@ def _attack_rotation(
             training.site, training.claims, training.rss, plan.seed
         )
     except InputError as error:
-        part.notes.append(f"Rotation {rotation + 1} was left out: {error}")
+        part.notes.append(f"Some rotations were left out: {error}")
         return part
     part.notes += untrained(trained)
     control = methods.train_control(training, plan.seed)
