@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lvs_ros.cli.options import Seed, SitePath
+from lvs_ros.cli.options import Cluster, Seed, SitePath, Workers
 from lvs_ros.cli.terminal import progress_bar, say, show_table, warn
 
 Count = int | None
@@ -50,8 +50,8 @@ def command(
     ] = None,
     site: SitePath = None,
     seed: Seed = 0,
-    workers: Annotated[Count, typer.Option(help="Processes; else one per core.", min=1)] = None,
-    cluster: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
+    workers: Workers = None,
+    cluster: Cluster = None,
 ) -> None:
     """Score every detector, and write a report. An honest recording is split and attacked."""
     import json
