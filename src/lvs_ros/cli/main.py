@@ -6,6 +6,7 @@ refused argument answer at once.
 
 import importlib
 import sys
+from typing import Annotated
 
 import typer
 
@@ -40,9 +41,26 @@ app = typer.Typer(
 for name, module in COMMANDS.items():
     command = importlib.import_module(f"lvs_ros.cli.{module}").command
     if isinstance(command, typer.Typer):
-        app.add_typer(command, name=name)
-    else:
-        app.command(name)(command)
+        app.add_typer(command, name=name, short_help=command.info.help)
+    else:  # Without `short_help`, the list of commands cuts each sentence at the margin.
+        app.command(name, short_help=command.__doc__.partition("\n")[0])(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from lvs_ros.version import version
+
+        print(f"lvs_ros {version()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the release.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
