@@ -243,7 +243,7 @@ def test_the_commands_write_what_the_functions_give_and_keep_existing_recordings
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
     (tmp_path / "list.yaml").write_text("attacks: [{kind: dead_rsu, start_s: 3}]")
-    lvs("simulate", "crossing", "--duration", 5, "--seed", 9, "--out", tmp_path / "a")
+    lvs("simulate", "crossing", "--duration-s", 5, "--seed", 9, "--out", tmp_path / "a")
     options = ("--attacks", tmp_path / "list.yaml", "--attack", "drift share=0.5", "--seed", 2)
     lvs("inject", tmp_path / "a", *options, "--out", tmp_path / "b")
     honest = simulate(load_scenario("crossing").changed(duration_s=5, seed=9))

@@ -20,7 +20,10 @@ def command(
     ] = False,
     seed: Annotated[int | None, typer.Option(help="In place of the scenario's.", min=0)] = None,
     duration: Annotated[
-        float | None, typer.Option(help="Seconds, in place of the scenario's.", min=0.01, max=1e8)
+        float | None,
+        typer.Option(
+            "--duration-s", "--duration", help="In place of the scenario's.", min=0.01, max=1e8
+        ),
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
