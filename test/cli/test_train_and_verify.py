@@ -78,3 +78,19 @@ def test_real_measurements_fill_every_column(real_data, name):
     for column, values in verdicts.columns.items():
         filled = [value == value and value not in ("", "unknown") for value in values.tolist()]
         assert column == "jammed_rsus" or sum(filled) > len(recording.claims) / 4, column
+
+
+def test_training_on_labelled_attacks_is_pointed_out(folder):
+    assert "as attacks" not in (folder / "said.txt").read_text()
+    done = lvs("train", folder / "day", "--out", folder / "misled.lvs")
+    assert done.returncode == 0
+    assert "rows of its truth as attacks" in done.stderr
+
+
+def test_verify_says_why_a_model_gives_only_unknown(folder):
+    whole = api.Model.load(folder / "m.lvs")
+    notes = ("track was left out: too little traffic.",)
+    api.Model(whole.site, {"lrt": whole.parameters["lrt"]}, notes).save(folder / "part.lvs")
+    done = lvs("verify", folder / "day", "--model", folder / "part.lvs", "--out", folder / "p.csv")
+    assert {row["verdict"] for row in rows(folder / "p.csv")} == {"unknown"}
+    assert f"every verdict is unknown.\n{notes[0]}" in done.stderr

@@ -36,6 +36,12 @@ def command(
         write_csv(places, place_table(model.parameters["track"]["places"], model.site))
     for note in honest.notes:
         warn(note)
+    if attacked := int((honest.truth["attack"] != "none").sum()):
+        warn(
+            f"{recording} labels {attacked:,} rows of its truth as attacks. Training reads no "
+            "labels, and learned those as normal. Train on honest traffic, such as that of "
+            "`lvs simulate --honest`."
+        )
     for note in model.notes:
         say(note)
     say(f"Wrote {out} with {', '.join(model.parameters)}.")

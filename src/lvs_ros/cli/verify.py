@@ -59,6 +59,9 @@ def command(
                 f"{recording} holds no usable claim or reading ({dropped or 'empty'})."
             )
     notes = (*(finding.message for finding in engine.findings()), *opened.notes)
+    if "track" not in trained.parameters:
+        cause = f"{model} lacks the default detector, so every verdict is unknown."
+        notes = (cause, *trained.notes, *notes)
     for note in notes:
         warn(note)
     if dropped:
