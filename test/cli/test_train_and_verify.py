@@ -94,3 +94,13 @@ def test_verify_says_why_a_model_gives_only_unknown(folder):
     done = lvs("verify", folder / "day", "--model", folder / "part.lvs", "--out", folder / "p.csv")
     assert {row["verdict"] for row in rows(folder / "p.csv")} == {"unknown"}
     assert f"every verdict is unknown.\n{notes[0]}" in done.stderr
+
+
+def test_a_recording_with_nothing_usable_is_refused_with_the_cause(folder):
+    late = api.read_recording(folder / "day")
+    for table in (late.claims, late.rss):
+        table["received_ns"] += 3600 * 10**9
+    api.write_recording(late, folder / "late")
+    done = lvs("verify", folder / "late", "--model", folder / "m.lvs", "--out", folder / "l.csv")
+    assert done.returncode == 1
+    assert "The recorder's clock was off" in done.stderr

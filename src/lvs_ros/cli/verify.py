@@ -55,9 +55,8 @@ def command(
                 digest.add(verdicts)
         dropped = ", ".join(f"{count:,} {cause}" for cause, count in engine.drops.most_common())
         if not tally:
-            raise InputError(
-                f"{recording} holds no usable claim or reading ({dropped or 'empty'})."
-            )
+            fault = f"{recording} holds no usable claim or reading ({dropped or 'empty'})."
+            raise InputError("\n".join([fault, *opened.notes]))
     notes = (*(finding.message for finding in engine.findings()), *opened.notes)
     if "track" not in trained.parameters:
         cause = f"{model} lacks the default detector, so every verdict is unknown."
