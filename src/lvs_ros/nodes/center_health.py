@@ -45,7 +45,7 @@ class _Senders:
         self.offset_s, self._best_s = {sender: known[sender] for sender in self.last_ns}, {}
 
 
-class Health:
+class CenterHealth:
     """Watches the authentic traffic, before the engine drops what is late or early."""
 
     def __init__(self, site: Site, replay: bool) -> None:

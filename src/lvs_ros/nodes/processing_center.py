@@ -19,7 +19,7 @@ from lvs_ros.engine.verdicts import Verdicts
 from lvs_ros.errors import InputError
 from lvs_ros.msg import Attacks, SiteDescription, Verifications
 from lvs_ros.nodes import topics
-from lvs_ros.nodes.center_health import Health
+from lvs_ros.nodes.center_health import CenterHealth
 from lvs_ros.nodes.center_inputs import POLL_NS, Arrivals, LiveInputs, ReplayInputs
 from lvs_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status
 from lvs_ros.nodes.markers import SiteMarkers
@@ -74,7 +74,7 @@ class ProcessingCenter(Node):
         self._resets = 0
         self._claim_quota = Quota("vehicle", site.window_ns)
         self._rss_quota = Quota("rsu", site.window_ns)
-        self._health = Health(site, self._replay)
+        self._health = CenterHealth(site, self._replay)
 
         # A replay closes many windows at once.
         qos = topics.reliable(topics.MAX_DEPTH if self._replay else 100)
