@@ -95,6 +95,7 @@ setup(
             "mypy",
             "pandas-stubs",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "selenium",
             "types-PyYAML",

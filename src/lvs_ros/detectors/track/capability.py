@@ -60,7 +60,8 @@ def smallest_lies(radio: RadioMap, errors: Errors, route_m: Floats, r_m: float) 
     near = apart[:, : len(places)] <= r_m / 2
     smallest = np.full(len(places), np.inf)
     for size in r_m * np.array([16, 8, 4, 3, 2, 1.5, 1, 0.7, 0.5, 0.3, NEAR_SHARE]):
-        hardest = np.where(apart >= size, divergence, np.inf).min(axis=1).clip(0, 1)
+        hardest = np.where(apart >= size, divergence, np.inf).min(axis=1)
+        hardest = np.where(np.isfinite(hardest), hardest.clip(0, 1), 0)  # none that far is known
         detectable = near @ hardest / near.sum(axis=1) >= DETECTABLE_NATS
         smallest[detectable] = size
     return np.column_stack([places, smallest])
@@ -81,10 +82,13 @@ def place_table(places: Floats, site: Site) -> dict[str, np.ndarray]:
 def describe(places: Floats, site: Site) -> list[str]:
     """Sentences for the operator."""
     r_m, smallest = site.min_spoof_distance_m, places[:, 2]
-    median, worst = np.quantile(smallest, [0.5, 0.9], method="higher")
+    median, worst = (
+        f"{size:.0f} m or less" if np.isfinite(size) else "no size is sure"
+        for size in np.quantile(smallest, [0.5, 0.9], method="higher")
+    )
     notes = [
-        f"Smallest detectable lie for a moving vehicle: {median:.0f} m or less on half of the "
-        f"route, {worst:.0f} m or less on 90% of it."
+        f"Smallest detectable lie for a moving vehicle: on half of the route, {median}; on 90% of "
+        f"it, {worst}."
     ]
     blind = places[smallest > r_m, :2]
     if len(blind):

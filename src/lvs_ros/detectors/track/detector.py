@@ -44,7 +44,7 @@ class Track:
             notes.append(
                 f"This recording supports a false_alarm_rate down to {supported:.2g}. The "
                 f"thresholds for {site.false_alarm_rate:g} are extrapolated; checking them would "
-                f"take {supported / site.false_alarm_rate:.2g} times as much honest traffic."
+                f"take {supported / site.false_alarm_rate:,.1f} times as much honest traffic."
             )
         unmapped = np.array(site.rsu_ids)[np.isnan(parameters["map_path_loss"][:, 0])]
         if len(unmapped):
