@@ -66,7 +66,6 @@ def test_replay_equals_verify_twice_over(ros, lab, tmp_path):
     ros.wait_until(lambda: values(latest["/processing_center: model"])["clock_resets"] == "1")
     future = str(2 * np.sum(recording.claims["vehicle"] == "car3"))
     ros.wait_until(lambda: values(latest["/processing_center: drops"])["claim_future"] == future)
-    drops = values(latest["/processing_center: drops"])
 
     # The wrong clock of one vehicle changes nothing for the others.
     without = replace(recording, claims=recording.claims[recording.claims["vehicle"] != "car3"])
