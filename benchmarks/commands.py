@@ -10,7 +10,7 @@ from results import Result
 
 from lvs_ros.simulation import load_scenario
 
-HOUR_S, MILLION_SAMPLES_S, SMALL_S = 3600, 5000, 60
+HOUR_S, MILLION_SAMPLES_S, SMALL_S = 3600, 5040, 60
 """Durations of `crossing` with 20 vehicles at 10 Hz."""
 
 # A process inherits its parent's peak memory, so a small one starts it and does the measuring.
@@ -93,7 +93,7 @@ def _training(folder: Path, duration_s: int) -> list[Result]:
         lvs("train", honest, "--out", model)
         lvs("verify", honest, "--model", model, "--out", folder / "verdicts.csv")
     cost = lvs("train", honest, "--out", model)
-    work = f"`lvs train`, {200 * duration_s:,} samples"
+    work = f"`lvs train`, {_claims(honest):,} samples"
     if duration_s != MILLION_SAMPLES_S:
         return [_waited(work, cost)]
     return [
@@ -137,13 +137,17 @@ def _studying(folder: Path, duration_s: int) -> list[Result]:
         ),
         "`api.read_recording` and `api.verify`": python("-c", _INTERFACE, tables, model),
     }
-    return [_waited(f"{work}, {200 * duration_s:,} claims", cost) for work, cost in costs.items()]
+    return [_waited(f"{work}, {_claims(tables):,} claims", cost) for work, cost in costs.items()]
 
 
 def _keys(folder: Path, count: int) -> list[Result]:
     vehicles = [f"--vehicle=car{number}" for number in range(count)]
     cost = lvs("keys", "issue", "--keys", folder / f"keys{count}", "--center=center", *vehicles)
     return [_waited(f"`lvs keys issue`, {count:,} vehicles", cost)]
+
+
+def _claims(tables: Path) -> int:
+    return (tables / "claims.csv").read_bytes().count(b"\n") - 1
 
 
 def _waited(work: str, cost: Cost, at_most: float | None = None) -> Result:

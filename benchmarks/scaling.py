@@ -2,8 +2,10 @@
 
 import tempfile
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +19,19 @@ LINEAR = 12
 """Ten times the cost, with room for sorting and for noise."""
 
 
-def traffic(vehicles: int, rsus: int, duration_s: float, seed: int) -> api.Recording:
+def traffic(
+    vehicles: int, rsus: int, duration_s: float, seed: int, trip_s: float | None = 30
+) -> api.Recording:
     """The bundled crossing inside a ring of RSUs, in windows of one second."""
     angles = 2 * np.pi * (np.arange(rsus) + 0.5) / rsus
     ring = [
         {"id": f"rsu{n}", "east_m": 60 * np.sin(angle), "north_m": 60 * np.cos(angle)}
         for n, angle in enumerate(angles)
     ]
-    changes = {"site": {"window_s": 1.0, "rsus": ring}, "traffic": {"vehicles": vehicles}}
+    changes = {
+        "site": {"window_s": 1.0, "rsus": ring},
+        "traffic": {"vehicles": vehicles, "trip_s": trip_s},
+    }
     return simulate(load_scenario("crossing").changed(seed=seed, duration_s=duration_s, **changes))
 
 
@@ -32,14 +39,18 @@ def measure(quick: bool) -> list[Result]:
     models = {rsus: api.train(traffic(10, rsus, 120, seed=1)) for rsus in (4, 40)}
     base = {"vehicles": 5 if quick else 20, "rsus": 4, "duration_s": 30 if quick else 60}
 
-    def verifying(size: dict[str, int]) -> tuple[float, float]:
-        recording, model = traffic(**size, seed=2), models[size["rsus"]]
+    def verifying(size: dict[str, int]) -> Callable[[], object]:
+        # Short trips leave the road half empty at both ends, which would flatter a short run.
+        recording, model = traffic(**size, seed=2, trip_s=None), models[size["rsus"]]
         api.Engine(recording.site, model).warm_up()
-        return _cost(lambda: api.verify(recording, model))
+        return partial(api.verify, recording, model)
 
-    results, (base_s, base_bytes) = [], verifying(base)
+    results, small = [], verifying(base)
     for key, word in (("vehicles", "vehicles"), ("rsus", "RSUs"), ("duration_s", "seconds")):
-        large_s, large_bytes = verifying(base | {key: 10 * base[key]})
+        large = verifying(base | {key: 10 * base[key]})
+        # They take turns for equally long, since a processor's speed drifts.
+        base_s, large_s = np.mean([(_cpu_s(small, 10), _cpu_s(large, 1)) for _ in range(3)], axis=0)
+        base_bytes, large_bytes = _peak_bytes(small), _peak_bytes(large)
         work = f"`api.verify` in 1 s windows, {10 * base[key]} {word} against {base[key]}"
         seconds = f"{large_s:.2f} s against {base_s:.2f} s"
         sizes = f"{large_bytes / 1e6:.1f} MB against {base_bytes / 1e6:.1f} MB"
@@ -50,16 +61,17 @@ def measure(quick: bool) -> list[Result]:
     return results + _streaming(models[4], 1 if quick else 5)
 
 
-def _cost(work: Callable[[], object]) -> tuple[float, float]:
-    """CPU seconds and the peak of newly allocated bytes, from two runs, since tracing is slow."""
-    start_s = time.process_time()
-    work()
-    spent_s = time.process_time() - start_s
+def _cpu_s(work: Callable[[], object], runs: int) -> float:
+    return timeit.timeit(work, timer=time.process_time, number=runs) / runs
+
+
+def _peak_bytes(work: Callable[[], object]) -> int:
+    """The peak of what `work` allocates."""
     tracemalloc.start()
     work()
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return spent_s, peak_bytes
+    return peak_bytes
 
 
 def _streaming(model: api.Model, vehicles: int) -> list[Result]:
