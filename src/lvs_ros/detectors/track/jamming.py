@@ -8,7 +8,6 @@ liar cannot fake jamming, and a vehicle that fades out of range is expected to b
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from lvs_ros.compiling import compiled_in_place
 from lvs_ros.detectors import with_slots
@@ -71,7 +70,7 @@ def learn_quiet(honest: Observations, window_s: float) -> Quiet:
     for rsu, readings in enumerate(honest.noise_dbm.T):
         if len(readings := readings[np.isfinite(readings)]):
             floor[rsu] = np.median(readings)
-            margin[rsu] = max(4.0, 4 * stats.median_abs_deviation(readings, scale="normal"))
+            margin[rsu] = max(4.0, 6 * np.median(np.abs(readings - floor[rsu])))  # four sigmas
     unknown = Quiet(floor, margin, np.ones((rsus, _LEVELS)))
     check = JammingCheck(unknown, np.array(MIN_THRESHOLDS), window_s)
     check.sums(honest)
