@@ -12,17 +12,21 @@ from lvs_ros.detectors.track.likelihood import Errors
 from lvs_ros.detectors.track.particles import ANY_POWER_DB2, NEAR_SHARE
 from lvs_ros.detectors.track.path_loss import FLOOR_DBM
 from lvs_ros.detectors.track.radio_map import RadioMap
-from lvs_ros.engine.observations import Floats
+from lvs_ros.engine.observations import Flags, Floats
 from lvs_ros.site import Site
 
-DETECTABLE_NATS = 0.2
-"""Per independent look: some thirty of them then reach a usual threshold."""
+BLIND_NATS = 0.2
+"""A place is blind when a lie of r gives less evidence than this per independent look."""
+_LOOKS_REMEMBERED = 6
+"""A lie is detectable when this many looks reach the threshold."""
 _MAX_PLACES = 800
 _MAX_LISTED = 5
 
 
-def smallest_lies(radio: RadioMap, errors: Errors, route_m: Floats, r_m: float) -> Floats:
-    """(places, 3) East, north, and the size above which every lie that claims it is detectable."""
+def survey_places(
+    radio: RadioMap, errors: Errors, route_m: Floats, r_m: float, threshold: float
+) -> Floats:
+    """(places, 4) East, north, the smallest detectable lie that claims it, and 1 if blind."""
     spacing = r_m / 8
     while True:
         _, kept = np.unique(np.floor(route_m / spacing), axis=0, return_index=True)
@@ -58,19 +62,22 @@ def smallest_lies(radio: RadioMap, errors: Errors, route_m: Floats, r_m: float) 
     # One chance match means little to a moving vehicle, so average over each neighbourhood.
     apart = cdist(places, rivals)
     near = apart[:, : len(places)] <= r_m / 2
+
+    def gives(nats: float, size_m: float) -> Flags:
+        hardest = np.where(apart >= size_m, divergence, np.inf).min(axis=1)
+        hardest = np.where(np.isfinite(hardest), hardest.clip(0, 5 * nats), 0)  # none is that far
+        return near @ hardest / near.sum(axis=1) >= nats
+
     smallest = np.full(len(places), np.inf)
     for size in r_m * np.array([16, 8, 4, 3, 2, 1.5, 1, 0.7, 0.5, 0.3, NEAR_SHARE]):
-        hardest = np.where(apart >= size, divergence, np.inf).min(axis=1)
-        hardest = np.where(np.isfinite(hardest), hardest.clip(0, 1), 0)  # none that far is known
-        detectable = near @ hardest / near.sum(axis=1) >= DETECTABLE_NATS
-        smallest[detectable] = size
-    return np.column_stack([places, smallest])
+        smallest[gives(threshold / _LOOKS_REMEMBERED, size)] = size
+    return np.column_stack([places, smallest, ~gives(BLIND_NATS, r_m)])
 
 
 def place_table(places: Floats, site: Site) -> dict[str, np.ndarray]:
-    """The result of `smallest_lies` as columns."""
+    """The result of `survey_places` as columns."""
     latitude, longitude = site.frame().to_geodetic(places[:, :2])
-    blind = np.where(places[:, 2] > site.min_spoof_distance_m, "yes", "no")
+    blind = np.where(places[:, 3] > 0, "yes", "no")
     return {
         "latitude": latitude,
         "longitude": longitude,
@@ -90,7 +97,7 @@ def describe(places: Floats, site: Site) -> list[str]:
         f"Smallest detectable lie for a moving vehicle: on half of the route, {median}; on 90% of "
         f"it, {worst}."
     ]
-    blind = places[smallest > r_m, :2]
+    blind = places[places[:, 3] > 0, :2]
     if len(blind):
         share = len(blind) / len(places)
         spots: list[str] = []

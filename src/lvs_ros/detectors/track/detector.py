@@ -80,7 +80,7 @@ class Track:
         self._receivers = Receivers(radio, site.rsu_ids, float(parameters["usual_miss_db"]))
         self._filter = rf.RadioFilter(radio, Errors(*group("error", Errors._fields)), world)
         self._places = KDTree(parameters["places"][:, :2])
-        self._blind = parameters["places"][:, 2] > site.min_spoof_distance_m
+        self._blind = parameters["places"][:, 3] > 0
         self._odds, self._estimate = _Latest(6), _Latest(6)
 
     def step(self, seen: Observations) -> Columns:

@@ -8,7 +8,7 @@ from scipy import optimize
 from lvs_ros.detectors import Parameters
 from lvs_ros.detectors.track import motion
 from lvs_ros.detectors.track import radio_filter as rf
-from lvs_ros.detectors.track.capability import smallest_lies
+from lvs_ros.detectors.track.capability import survey_places
 from lvs_ros.detectors.track.jamming import MIN_THRESHOLDS, JammingCheck, learn_quiet
 from lvs_ros.detectors.track.likelihood import Errors
 from lvs_ros.detectors.track.looks import Looks, Pool
@@ -16,7 +16,7 @@ from lvs_ros.detectors.track.particles import World
 from lvs_ros.detectors.track.path_loss import FLOOR_DBM
 from lvs_ros.detectors.track.radio_map import Kernel, RadioMap, Survey
 from lvs_ros.detectors.track.receivers import misses_db
-from lvs_ros.detectors.track.thresholds import threshold_table
+from lvs_ros.detectors.track.thresholds import threshold_at, threshold_table
 from lvs_ros.engine.observations import Floats, Ints, Observations
 from lvs_ros.errors import CannotTrain
 from lvs_ros.site import Site
@@ -64,6 +64,7 @@ def learn(honest: Observations, site: Site, rng: np.random.Generator) -> Paramet
     misses = np.concatenate(
         [misses_db(f.radio, f.looks.position_m, f.looks.rss_dbm) for f in folds]
     )
+    far_thresholds = threshold_table(results[:, rf.FAR_ODDS], MIN_FAR_ODDS, _MIN_TAIL, rng)
     near_odds = results[:, rf.NEAR_ODDS] + ROAD_ODDS * results[:, rf.OFF_ROAD]
 
     by_vehicle = np.argsort(honest.tracks(), kind="stable")
@@ -80,9 +81,15 @@ def learn(honest: Observations, site: Site, rng: np.random.Generator) -> Paramet
         "road_m": np.array(road_m),
         "usual_miss_db": np.array(np.append(np.abs(misses[np.isfinite(misses)]), 1).mean()),
         "ellipse": _fit_ellipse(results, claims_m),
-        "places": smallest_lies(radio, errors, looks.position_m, site.min_spoof_distance_m),
+        "places": survey_places(
+            radio,
+            errors,
+            looks.position_m,
+            world.r_m,
+            threshold_at(far_thresholds, site.false_alarm_rate),
+        ),
         "held_out_looks": np.array(len(results)),
-        "far_thresholds": threshold_table(results[:, rf.FAR_ODDS], MIN_FAR_ODDS, _MIN_TAIL, rng),
+        "far_thresholds": far_thresholds,
         "near_thresholds": threshold_table(near_odds, MIN_NEAR_ODDS, _MIN_TAIL, rng),
         "jump_thresholds": threshold_table(jumps, motion.MIN_THRESHOLD, 0.0, rng),
         "noise_thresholds": threshold_table(sums[:, 0], MIN_THRESHOLDS[0], 0.0, rng),
