@@ -30,7 +30,7 @@ def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -
 
     An input that is a folder stands for the site file and the keys in it.
     """
-    taken = set()
+    taken: set[Path] = set()
     for path in filter(None, inputs):
         within = [*path.glob("[sS]ite.y*ml"), *path.glob("*.key")] if path.is_dir() else []
         taken.update(file.resolve() for file in (path, *within))

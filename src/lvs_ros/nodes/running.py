@@ -18,8 +18,8 @@ from lvs_ros.errors import InputError, how_to_install
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STOP_CHECK_S = 0.2
 _signals: list[int] = []
-"""The stop signals of this session. Python discards a `KeyboardInterrupt` that it happens to raise
-in a destructor or a fork handler, so `spin` looks here."""
+"""The stop signals received so far. Python discards a `KeyboardInterrupt` that it happens to
+raise in a destructor or a fork handler, so `spin` looks here."""
 
 
 def steady_timer(node: Node, period_s: float, callback: Callable[[], Any]) -> Timer:

@@ -75,7 +75,7 @@ def test_mirror_images_are_unknown_and_reported(trained):
     site = {"rsus": [{"id": f"r{e}", "east_m": e, "north_m": 0} for e in (-80, -30, 30, 80)]}
     roads = [[[-100, north], [100, north]] for north in (-40, 40)]
     line = trained(site=site, traffic={"roads": roads}, radio={"repeatable_share": 0})
-    assert any("Blind on" in note for note in line.model.notes)
+    assert all(words in " ".join(line.model.notes) for words in ("Blind on", "in a line"))
     table = line()
     assert (table["verdict"] == "verified").mean() < 0.05
     assert table["reason"].mode()[0] == "blind_spot"

@@ -97,6 +97,13 @@ def describe(places: Floats, site: Site) -> list[str]:
         f"Smallest detectable lie for a moving vehicle: on half of the route, {median}; on 90% of "
         f"it, {worst}."
     ]
+    ground = site.rsu_positions_m()[:, :2]
+    across_m2, along_m2 = np.linalg.eigvalsh(np.cov(ground.T, bias=True))
+    if across_m2 <= along_m2 / 100:
+        notes.append(
+            "The RSUs stand in a line, so geometry is blind to mirror images across it. Only "
+            "shadowing that repeats by place can tell them apart."
+        )
     blind = places[places[:, 3] > 0, :2]
     if len(blind):
         share = len(blind) / len(places)
