@@ -13,7 +13,7 @@ from lvs_ros.cli.terminal import say
 from lvs_ros.errors import InputError
 
 if TYPE_CHECKING:
-    from lvs_ros.sensors.health import Health
+    from lvs_ros.sensors.health import Status
 
 _NO_ROS = "Source your ROS 2 setup.bash and this workspace's, or install lvs_ros[ros]."
 
@@ -47,20 +47,20 @@ def command(
 ) -> None:
     """Check this host's card, receiver, clock and ROS graph, and say how to fix each."""
     from lvs_ros.sensors import checkup
-    from lvs_ros.sensors.health import Health, Level
+    from lvs_ros.sensors.health import ERROR, OK, Status
     from lvs_ros.sensors.wifi.beacon import address_health
     from lvs_ros.site import load_site
 
     if vehicle and not (site and interface):
         raise InputError("--vehicle needs --site and --interface, to compare their addresses.")
 
-    def checks() -> "Iterator[Health]":
+    def checks() -> "Iterator[Status]":
         members = None
         try:
             if site:
                 yield checkup.check_site(members := load_site(site))
         except (InputError, OSError) as error:
-            yield Health("site", Level.ERROR, str(error))
+            yield Status("site", ERROR, str(error))
         if keys:
             yield checkup.check_keys(keys)
         if interface and vehicle and members:
@@ -76,20 +76,21 @@ def command(
             if gpsd or topic:
                 yield from checkup.check_fixes(live_fixes(gpsd or "", topic, duration_s))
         except (InputError, ImportError) as down:
-            yield Health("fix", Level.ERROR, str(down))
+            yield Status("fix", ERROR, str(down))
         if ros:
             try:
                 from lvs_ros.nodes.probing import check_graph
             except ImportError as error:
-                yield Health("ros", Level.ERROR, f"{error}. {_NO_ROS}")
+                yield Status("ros", ERROR, f"{error}. {_NO_ROS}")
             else:
                 yield from check_graph(members, namespace, duration_s)
 
-    worst = Level.OK
-    for health in checks():
-        say(f"{('ok', 'WARN', 'FAIL')[health.level]:<5}{health.part}: {health.message}")
-        worst = max(worst, health.level)
+    failed = False
+    for status in checks():
+        word = {OK: "ok", ERROR: "FAIL"}.get(status.level, "WARN")
+        say(f"{word:<5}{status.name}: {status.message}")
+        failed |= status.level is ERROR
     unchecked = {"a card (--interface)": interface, "a fix (--gpsd or --topic)": gpsd or topic}
     if names := [name for name, given in unchecked.items() if not given]:
         say(f"Not checked: {', '.join(names)}.")
-    raise typer.Exit(int(worst is Level.ERROR))
+    raise typer.Exit(int(failed))

@@ -1,32 +1,18 @@
 """Publishes a node's health on `/diagnostics`, and logs what changes."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from lvs_ros.nodes import topics
 from lvs_ros.nodes.running import steady_timer
+from lvs_ros.sensors.health import ERROR, OK, STALE, WARN, Level, Status
 
-OK, WARN, ERROR, STALE = (
-    DiagnosticStatus.OK,
-    DiagnosticStatus.WARN,
-    DiagnosticStatus.ERROR,
-    DiagnosticStatus.STALE,
-)
+__all__ = ["ERROR", "OK", "STALE", "WARN", "Diagnostics", "Rate", "Status"]
+
 PERIOD_S = 1.0
-
-
-@dataclass(frozen=True)
-class Status:
-    """The health of one part of a node. It is published as `<node's full name>: <name>`."""
-
-    name: str
-    level: bytes
-    message: str
-    values: Mapping[str, object] = field(default_factory=dict)
 
 
 class Diagnostics:
@@ -35,7 +21,7 @@ class Diagnostics:
     def __init__(self, node: Node, report: Callable[[], Iterable[Status]]) -> None:
         self._node = node
         self._report = report
-        self._levels: dict[str, bytes] = {}
+        self._levels: dict[str, Level] = {}
         self._publisher = node.create_publisher(
             DiagnosticArray, topics.DIAGNOSTICS, topics.reliable()
         )
@@ -81,7 +67,7 @@ class Rate:
 
 def _to_message(status: Status, owner: str) -> DiagnosticStatus:
     return DiagnosticStatus(
-        level=status.level,
+        level=status.level.value,
         name=f"{owner}: {status.name}",
         message=status.message,
         hardware_id=owner,

@@ -20,10 +20,9 @@ from lvs_ros.nodes import topics
 from lvs_ros.nodes.running import ros_session
 from lvs_ros.progress import Progress, silent
 from lvs_ros.sensors.gnss.fix import Fix, from_navsatfix
-from lvs_ros.sensors.health import Health, Level, SourceDown
+from lvs_ros.sensors.health import ERROR, OK, WARN, SourceDown, Status
 from lvs_ros.site import Site
 
-OK, WARN, ERROR = Level
 _FIX_TYPE = "sensor_msgs/msg/NavSatFix"
 _DISCOVERY_S = 5.0
 _DISCOVERY_FIX = (
@@ -79,7 +78,7 @@ def listen_to_fixes(
     return fixes
 
 
-def check_graph(site: Site | None, namespace: str | None, duration_s: float) -> Iterator[Health]:
+def check_graph(site: Site | None, namespace: str | None, duration_s: float) -> Iterator[Status]:
     """Discovery, QoS, and the clock of each RSU and vehicle against this host's."""
     stamps: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
     with _probe(namespace) as node:
@@ -104,25 +103,25 @@ def check_graph(site: Site | None, namespace: str | None, duration_s: float) -> 
         yield from _check_clock(role, name, seen, site)
 
 
-def _check_discovery(node: Node, site: Site | None, reporting: set[str]) -> Iterator[Health]:
+def _check_discovery(node: Node, site: Site | None, reporting: set[str]) -> Iterator[Status]:
     domain = f"domain {os.environ.get('ROS_DOMAIN_ID') or 0}"
     others = len(node.get_node_names()) - 1
     if others < 1:
-        yield Health(
+        yield Status(
             "discovery", WARN, f"No other node is in {domain}. If some run: {_DISCOVERY_FIX}"
         )
         return
-    yield Health("discovery", OK, f"Other nodes in {domain}: {others}.")
+    yield Status("discovery", OK, f"Other nodes in {domain}: {others}.")
     if not node.count_publishers(node.resolve_topic_name(VERIFICATIONS_TOPIC)):
-        yield Health(
+        yield Status(
             "center", WARN, f"No processing center is in sight. If it runs: {_DISCOVERY_FIX}"
         )
     if silent_rsus := [rsu for rsu in (site.rsu_ids if site else ()) if rsu not in reporting]:
         fix = "Run `lvs doctor --interface NAME` there; an RSU whose card is down sends nothing."
-        yield Health("reports", WARN, f"No report from {', '.join(silent_rsus)}. {fix}")
+        yield Status("reports", WARN, f"No report from {', '.join(silent_rsus)}. {fix}")
 
 
-def _check_qos(node: Node) -> Iterator[Health]:
+def _check_qos(node: Node) -> Iterator[Status]:
     faults = set()
     for topic, kinds in node.get_topic_names_and_types():
         if any(kind == _FIX_TYPE or kind.startswith("lvs_ros/") for kind in kinds):
@@ -142,14 +141,14 @@ def _check_qos(node: Node) -> Iterator[Health]:
                 faults.add(
                     f"{receiver.node_name} cannot hear {sender.node_name} on {topic}: {reason}."
                 )
-    yield from (Health("qos", ERROR, fault) for fault in sorted(faults)[:20])
+    yield from (Status("qos", ERROR, fault) for fault in sorted(faults)[:20])
     if not faults:
-        yield Health("qos", OK, "No publisher and subscriber of fixes or lvs topics are at odds.")
+        yield Status("qos", OK, "No publisher and subscriber of fixes or lvs topics are at odds.")
 
 
 def _check_clock(
     role: str, name: str, seen: list[tuple[int, int]], site: Site | None
-) -> Iterator[Health]:
+) -> Iterator[Status]:
     """A report is stamped at its window's start and sent at its end."""
     steps_ns = [b[0] - a[0] for a, b in pairwise(seen) if b[0] > a[0]]
     if role == "rsu" and not site and not steps_ns:
@@ -159,7 +158,7 @@ def _check_clock(
     grace_s = site.grace_s if site else Site.model_fields["grace_s"].default
     message = f"{offset_s:+,.3f} s from this host's, network delay included."
     if abs(offset_s) < max(grace_s, 0.05):
-        yield Health(f"clock of {name}", OK, message)
+        yield Status(f"clock of {name}", OK, message)
     else:
         fix = "Run chrony on both against one server; `sudo chronyc makestep` corrects at once."
-        yield Health(f"clock of {name}", ERROR, f"{message} It misses its windows. {fix}")
+        yield Status(f"clock of {name}", ERROR, f"{message} It misses its windows. {fix}")

@@ -11,7 +11,7 @@ from lvs_ros.msg import RssReport
 from lvs_ros.nodes.parameters import declare_settings
 from lvs_ros.nodes.running import run_node
 from lvs_ros.nodes.sender import Sender, SenderSettings
-from lvs_ros.sensors.health import Health
+from lvs_ros.sensors.health import Status
 from lvs_ros.sensors.replay import RecordedRsu
 from lvs_ros.sensors.wifi.interfaces import NAME_PATTERN
 from lvs_ros.sensors.wifi.iw import AccessPointCard, ChannelSurvey
@@ -82,7 +82,7 @@ class RsuNode(Sender):
         for time_ns, rows in self._source.poll(time.time_ns()):
             self.send(report_message(RssReport, self._rsu, time_ns, rows))
 
-    def health(self) -> list[Health]:
+    def health(self) -> list[Status]:
         return self._source.health(time.time_ns())
 
     def destroy_node(self) -> None:

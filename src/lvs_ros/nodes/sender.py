@@ -12,7 +12,6 @@ from lvs_ros.nodes import topics
 from lvs_ros.nodes.diagnostics import OK, WARN, Diagnostics, Rate, Status
 from lvs_ros.nodes.running import steady_timer
 from lvs_ros.security import Signer, node_keys
-from lvs_ros.sensors.health import Health
 from lvs_ros.settings import Settings
 
 if TYPE_CHECKING:
@@ -62,7 +61,7 @@ class Sender(Node):
     def poll(self) -> None:
         raise NotImplementedError
 
-    def health(self) -> Iterable[Health]:
+    def health(self) -> Iterable[Status]:
         raise NotImplementedError
 
     def send(self, message: Any) -> None:
@@ -70,8 +69,7 @@ class Sender(Node):
         self._sent += 1
 
     def _statuses(self) -> Iterator[Status]:
-        for part in self.health():
-            yield Status(part.part, bytes([part.level]), part.message, part.values)
+        yield from self.health()
         level, message = OK, "Sending unsigned." if self._unsigned else "Sending signed."
         if self._unsigned and not self._accept_unsigned:
             level = WARN

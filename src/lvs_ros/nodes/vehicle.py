@@ -18,7 +18,7 @@ from lvs_ros.nodes.sender import Sender, SenderSettings
 from lvs_ros.sensors.gnss.claims import Claimant, fix_of
 from lvs_ros.sensors.gnss.fix import Fix
 from lvs_ros.sensors.gnss.gpsd import ADDRESS_PATTERN, DEFAULT_ADDRESS, Gpsd
-from lvs_ros.sensors.health import Health, SourceDown
+from lvs_ros.sensors.health import SourceDown, Status
 from lvs_ros.sensors.replay import RecordedVehicle
 from lvs_ros.sensors.wifi.beacon import DISCARD_PORT, Beacon, address_health, own_addresses
 from lvs_ros.sensors.wifi.interfaces import NAME_PATTERN
@@ -109,7 +109,7 @@ class VehicleNode(Sender):
             self._down = down
             return []
 
-    def health(self) -> Iterator[Health]:
+    def health(self) -> Iterator[Status]:
         hint = "Check the receiver with `gpspipe -w`."
         if isinstance(self._source, NavSatInput):
             hint = f"Start the GNSS driver, and remap {self._source.topic} to its NavSatFix topic."

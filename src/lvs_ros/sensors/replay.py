@@ -5,7 +5,7 @@ import numpy as np
 from lvs_ros.engine.traffic import Rows
 from lvs_ros.errors import InputError
 from lvs_ros.recordings.recording import Recording
-from lvs_ros.sensors.health import Health, Level
+from lvs_ros.sensors.health import OK, WARN, Status
 
 MAX_BACKLOG_NS = 2_000_000_000
 """Rows that are more overdue than this, as after a restart, are skipped."""
@@ -40,11 +40,11 @@ class _Replay:
         first, self._played = max(first, self._played), stop
         return self._rows[first:stop]
 
-    def health(self, now_ns: int) -> list[Health]:
+    def health(self, now_ns: int) -> list[Status]:
         if self._played == len(self._rows):
-            return [Health("source", Level.WARN, "The recording has ended.")]
+            return [Status("source", WARN, "The recording has ended.")]
         done = {"played": self._played / len(self._rows)}
-        return [Health("source", Level.OK, "Playing a recording.", done)]
+        return [Status("source", OK, "Playing a recording.", done)]
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -12,7 +12,7 @@ from lvs_ros.sensors.gnss.claims import clock_health
 from lvs_ros.sensors.gnss.fix import Fix, from_navsatfix
 from lvs_ros.sensors.gnss.gpsd import Gpsd
 from lvs_ros.sensors.gnss.lever_arm import LeverArm, moved
-from lvs_ros.sensors.health import Level, SourceDown
+from lvs_ros.sensors.health import OK, WARN, SourceDown
 from lvs_ros.site import LocalFrame
 
 
@@ -117,5 +117,5 @@ def test_the_heading_comes_from_travel_and_is_held_at_a_stop():
 
 
 def test_a_week_rollover_is_no_fault_of_the_hosts_clock():
-    assert clock_health([-1024 * 604_800 - 0.3]).level == Level.OK
-    assert clock_health([-18.0]).level == Level.WARN
+    assert clock_health([-1024 * 604_800 - 0.3]).level == OK
+    assert clock_health([-18.0]).level == WARN

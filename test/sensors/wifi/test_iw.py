@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lab_support import CAR1, SECOND, START, STRANGER, lab_site
 
-from lvs_ros.sensors.health import Level
+from lvs_ros.sensors.health import ERROR
 from lvs_ros.sensors.wifi import iw
 from lvs_ros.sensors.wifi.receiver import Receiver
 
@@ -59,7 +59,7 @@ def test_a_dead_access_point_is_absent(answers, stations, message):
         (answers / "station").write_text(stations)
     receiver = Receiver(lab_site(), "north", iw.AccessPointCard("lo"))
     assert not any(receiver.poll(START + n * SECOND // 4) for n in range(12))
-    assert receiver.health(START)[0].level == Level.ERROR
+    assert receiver.health(START)[0].level == ERROR
     assert message in receiver.health(START)[0].message
     (answers / "info").write_text(INFO)
     (answers / "station").write_text("")

@@ -6,7 +6,7 @@ import time
 import pytest
 from lab_support import CAR1, CAR2, STRANGER, Card, dot11, eventually, ip, radiotap
 
-from lvs_ros.sensors.health import Level, SourceDown
+from lvs_ros.sensors.health import ERROR, OK, SourceDown
 from lvs_ros.sensors.wifi.beacon import Beacon
 from lvs_ros.sensors.wifi.monitor import BYSTANDER_SAMPLE, MAX_FILTERED, MonitorCard
 
@@ -60,7 +60,7 @@ def test_each_fault_names_its_cure(own_network):
 def test_an_injected_beacon_is_a_frame_that_an_rsu_can_count(own_network):
     beacon = Beacon("car0", None, mac=CAR1)
     beacon.send()
-    assert beacon.health().level == Level.ERROR
+    assert beacon.health().level == ERROR
     sender, receiver, monitor = Card("car0"), Card("mon0"), MonitorCard("mon0", [CAR1])
     own = MonitorCard("car0", [CAR1])
     assert monitor.read(0) + own.read(0) == []
@@ -71,7 +71,7 @@ def test_an_injected_beacon_is_a_frame_that_an_rsu_can_count(own_network):
     heard = [(frame.transmitter, frame.content[22] >> 4) for frame in monitor.read(0)]
     assert heard == [(CAR1, 0), (CAR1, 1), (CAR1, 2)]
     assert own.read(0) == []
-    assert beacon.health().level == Level.OK
+    assert beacon.health().level == OK
     for close in (beacon.close, monitor.close, own.close, sender.unplug, receiver.unplug):
         close()
 

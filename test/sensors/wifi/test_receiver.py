@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 from lab_support import CAR1, SECOND, START, STRANGER, dot11, lab_site, pcap, radiotap
 
-from lvs_ros.sensors.health import Level, SourceDown
+from lvs_ros.sensors.health import ERROR, OK, WARN, SourceDown
 from lvs_ros.sensors.wifi.frames import Frame
 from lvs_ros.sensors.wifi.receiver import CaptureCard, Receiver
 
@@ -40,7 +40,7 @@ def test_windows_in_which_the_card_was_ever_down_are_not_reported():
 
     reports, healths = run(script, range(5, 71))
     assert [(second, rows["frames"][1]) for second, rows in reports] == [(1, 10), (5, 10), (6, 10)]
-    assert (healths[2][0].level, healths[2][0].message) == (Level.ERROR, "unplugged")
+    assert (healths[2][0].level, healths[2][0].message) == (ERROR, "unplugged")
 
 
 def test_a_capture_loses_nothing_to_a_late_first_poll(tmp_path):
@@ -59,7 +59,7 @@ def test_a_capture_loses_nothing_to_a_late_first_poll(tmp_path):
 def test_invalid_readings_are_a_fault_of_the_rsu():
     reports, healths = run(lambda tick: [(CAR1, None)], range(31))
     assert reports == []
-    assert healths[-1][0].level == Level.ERROR
+    assert healths[-1][0].level == ERROR
     assert healths[-1][0].values["dropped_invalid_signal"] == 31
 
 
@@ -78,7 +78,7 @@ def test_a_changed_address_gives_a_hint_and_is_never_rebound(listed):
     reports, healths = run(script, range(101), list_transmitters=listed)
     assert all(rows["vehicle"].tolist() == [""] for second, rows in reports if second >= 3)
     hint = healths[-1][1]
-    assert hint.level == Level.WARN
+    assert hint.level == WARN
     assert "car1" in hint.message
     assert "changed its MAC address" in hint.message
     assert (STRANGER.hex(":") in str(healths)) == listed
@@ -86,4 +86,4 @@ def test_a_changed_address_gives_a_hint_and_is_never_rebound(listed):
 
 def test_a_vehicle_that_leaves_amid_old_bystanders_gives_no_warning():
     _, healths = run(lambda tick: [(STRANGER, -70)] + [(CAR1, -60)] * (tick < 30), range(101))
-    assert {health.level for parts in healths for health in parts} == {Level.OK}
+    assert {health.level for parts in healths for health in parts} == {OK}

@@ -11,7 +11,7 @@ import numpy as np
 from lvs_ros.engine.traffic import CLAIM, Rows, make_rows
 from lvs_ros.sensors.gnss.fix import Fix
 from lvs_ros.sensors.gnss.lever_arm import LeverArm, moved
-from lvs_ros.sensors.health import Health, Level
+from lvs_ros.sensors.health import OK, WARN, Status
 
 MAX_CLOCK_OFFSET_S = 1.25
 """A serial receiver's fix may take most of a second to arrive. More than this is a wrong clock."""
@@ -36,20 +36,20 @@ def rollovers_ns(offset_s: float) -> int:
     return count * _ROLLOVER_S * 10**9 if abs(offset_s - count * _ROLLOVER_S) < 86_400 else 0
 
 
-def clock_health(offsets_s: Sequence[float]) -> Health:
+def clock_health(offsets_s: Sequence[float]) -> Status:
     """`offsets_s` are fixes' own stamps less their arrival on this host."""
     if not offsets_s:
-        return Health("clock", Level.OK, "No fix has carried a time to compare with.")
+        return Status("clock", OK, "No fix has carried a time to compare with.")
     offset_s = median(offsets_s)
     offset_s -= rollovers_ns(offset_s) / 1e9
     values = {"fix_clock_offset_s": offset_s}
     if abs(offset_s) <= MAX_CLOCK_OFFSET_S:
-        return Health("clock", Level.OK, "The host's clock agrees with the fixes.", values)
+        return Status("clock", OK, "The host's clock agrees with the fixes.", values)
     message = (
         f"Fixes are stamped {offset_s:+,.1f} s from this host's clock. Claims carry the host's "
         "time, so check it with `chronyc tracking`; if it is right, the driver's stamps are wrong."
     )
-    return Health("clock", Level.WARN, message, values)
+    return Status("clock", WARN, message, values)
 
 
 class Claimant:
@@ -83,16 +83,16 @@ class Claimant:
         rows["time_ns"] = rows["received_ns"] = now_ns
         return rows
 
-    def health(self, silence_hint: str) -> list[Health]:
+    def health(self, silence_hint: str) -> list[Status]:
         """`silence_hint` says where to look when no fixes come."""
         if self._last is None or time.monotonic() - self._last_s > STALE_S:
-            level, message = Level.WARN, f"No fixes are arriving. {silence_hint}"
+            level, message = WARN, f"No fixes are arriving. {silence_hint}"
         elif not self._last.has_position:
-            level, message = Level.WARN, "The receiver has no fix. Give it a view of the sky."
+            level, message = WARN, "The receiver has no fix. Give it a view of the sky."
         else:
-            level, message = Level.OK, "Claiming each fix."
-        parts = [Health("source", level, message, self.counts), clock_health(self._offsets_s)]
+            level, message = OK, "Claiming each fix."
+        parts = [Status("source", level, message, self.counts), clock_health(self._offsets_s)]
         if any(self._lie_m):
             lie = f"Lying by {math.hypot(*self._lie_m):.0f} m, as the parameter lie_m asks."
-            parts.append(Health("lie", Level.WARN, lie))
+            parts.append(Status("lie", WARN, lie))
         return parts

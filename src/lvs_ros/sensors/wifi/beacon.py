@@ -4,7 +4,7 @@ import ipaddress
 import socket
 import struct
 
-from lvs_ros.sensors.health import Health, Level, SourceDown
+from lvs_ros.sensors.health import ERROR, OK, SourceDown, Status
 from lvs_ros.sensors.wifi.interfaces import find_interface, packet_socket, require_up
 from lvs_ros.sensors.wifi.tally import vehicle_addresses
 from lvs_ros.site import Site
@@ -31,24 +31,24 @@ def own_addresses(site: Site, vehicle: str) -> list[bytes]:
     return [mac for mac, owner in vehicle_addresses(site).items() if owner == vehicle]
 
 
-def address_health(site: Site, vehicle: str, interface: str) -> Health:
+def address_health(site: Site, vehicle: str, interface: str) -> Status:
     """Whether RSUs will take what this interface sends for this vehicle's."""
     try:
         card = find_interface(interface)
     except SourceDown as down:
-        return Health("address", Level.ERROR, str(down))
+        return Status("address", ERROR, str(down))
     own = own_addresses(site, vehicle)
     if not own:
         message = f"The site file gives {vehicle} no MAC address, so no RSU reports it."
-        return Health("address", Level.ERROR, f"{message} {interface} has {card.mac.hex(':')}.")
+        return Status("address", ERROR, f"{message} {interface} has {card.mac.hex(':')}.")
     if card.monitor or card.mac in own:
-        return Health("address", Level.OK, f"{interface} sends from an address of {vehicle}.")
+        return Status("address", OK, f"{interface} sends from an address of {vehicle}.")
     message = (
         f"{interface} has the MAC address {card.mac.hex(':')}, which the site file does not give "
         f"to {vehicle}, so no RSU reports it. Add it there, or pin the address: some adapters "
         "take a new one at each boot."
     )
-    return Health("address", Level.ERROR, message)
+    return Status("address", ERROR, message)
 
 
 class Beacon:
@@ -89,12 +89,12 @@ class Beacon:
         else:
             self._sent, self._failure = self._sent + 1, ""
 
-    def health(self) -> Health:
+    def health(self) -> Status:
         where = f"to {self._address}" if self._address else f"on {self._interface}"
         values = {"sent": self._sent}
         if self._failure:
-            return Health("beacon", Level.ERROR, f"Cannot send {where}: {self._failure}", values)
-        return Health("beacon", Level.OK, f"Sending {where}.", values)
+            return Status("beacon", ERROR, f"Cannot send {where}: {self._failure}", values)
+        return Status("beacon", OK, f"Sending {where}.", values)
 
     def close(self) -> None:
         if self._socket:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lvs_ros.sensors.health import Health, Level
+from lvs_ros.sensors.health import OK, WARN, Status
 from lvs_ros.sensors.wifi.frames import Frame
 from lvs_ros.site import Site
 
@@ -36,7 +36,7 @@ class Presence:
             stranger = _Stranger(frame.time_ns, frame.time_ns, frame.rss_dbm)
             self._strangers[frame.transmitter] = stranger
 
-    def health(self, now_ns: int) -> Health:
+    def health(self, now_ns: int) -> Status:
         self._strangers = {
             address: stranger
             for address, stranger in self._strangers.items()
@@ -58,12 +58,12 @@ class Presence:
             values |= {a.hex(":"): f"{s.rss_dbm} dBm" for a, s in self._strangers.items()}
         summary = f"Hearing {len(self._heard_ns) - len(silent)} of {len(self._heard_ns)} vehicles."
         if not replaced:
-            return Health("vehicles", Level.OK, summary, values)
+            return Status("vehicles", OK, summary, values)
         hint = (
             f"{summary} Not heard: {', '.join(replaced[:10])}, while a new locally administered "
             "address is. If the vehicle is on, its adapter may have changed its MAC address. Pin "
             "it, or find the new one with `lvs doctor --list-transmitters` and edit the site file."
         )
         # A vehicle that this RSU has never heard is most often just switched off.
-        level = Level.WARN if any(silent[vehicle] for vehicle in replaced) else Level.OK
-        return Health("vehicles", level, hint, values)
+        level = WARN if any(silent[vehicle] for vehicle in replaced) else OK
+        return Status("vehicles", level, hint, values)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from lvs_ros.engine.traffic import Rows
-from lvs_ros.sensors.health import Health, Level, SourceDown
+from lvs_ros.sensors.health import ERROR, OK, WARN, SourceDown, Status
 from lvs_ros.sensors.wifi.captures import Capture
 from lvs_ros.sensors.wifi.frames import Frame
 from lvs_ros.sensors.wifi.iw import ChannelSurvey
@@ -78,16 +78,16 @@ class Receiver:
         closed = [(n * self._window_ns, self._tally.close(n, *channel)) for n in ended]
         return [(time_ns, rows) for time_ns, rows in closed if rows is not None]
 
-    def health(self, now_ns: int) -> list[Health]:
-        level, message = Level.OK, f"Listening on {self._card.name}."
+    def health(self, now_ns: int) -> list[Status]:
+        level, message = OK, f"Listening on {self._card.name}."
         if self._down:
             level, message = self._down.level, str(self._down)
         elif self._tally.faulty:
-            level, message = Level.ERROR, INVALID_READINGS
+            level, message = ERROR, INVALID_READINGS
         counts = self._tally.counts + self._card.drops
         values = {"samples": counts.pop("samples", 0)}
         values |= {f"dropped_{cause}": count for cause, count in sorted(counts.items())}
-        return [Health("source", level, message, values), self._presence.health(now_ns)]
+        return [Status("source", level, message, values), self._presence.health(now_ns)]
 
     def close(self) -> None:
         self._card.close()
@@ -127,9 +127,9 @@ class CaptureCard:
 
     def read(self, now_ns: int) -> list[Frame]:
         if self._ended:
-            raise SourceDown(f"{self.name} has ended.", Level.WARN)
+            raise SourceDown(f"{self.name} has ended.", WARN)
         if now_ns < self._start_ns:
-            raise SourceDown(f"{self.name} has not started yet.", Level.OK)
+            raise SourceDown(f"{self.name} has not started yet.", OK)
         frames = []
         while self._next and (time_ns := self._next.time_ns + self._shift_ns) <= now_ns:
             if time_ns >= now_ns - MAX_POLL_GAP_NS:
