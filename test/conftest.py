@@ -2,12 +2,18 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 from lab_support import mouse, own_network  # noqa: F401
 from ros_support import ros  # noqa: F401 (a fixture for every folder)
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow], "database": None}
+settings.register_profile("seeded", derandomize=True, max_examples=50, **UNTIMED)
+settings.register_profile("search", derandomize=False, max_examples=2000, **UNTIMED)
 settings.load_profile("seeded")
+# Even when seeded, Hypothesis draws constants from whichever of our modules a process has imported,
+# so its examples would depend on which tests ran before. It has no setting for this.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture(scope="session")

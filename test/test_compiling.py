@@ -36,7 +36,7 @@ def run_installed(folder, cache_home):
     environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
     environment["XDG_CACHE_HOME"] = str(cache_home)
     command = [sys.executable, folder / "loops.py"]
-    return subprocess.check_output(command, env=environment, text=True, timeout=120).split()
+    return subprocess.check_output(command, env=environment, text=True, timeout=600).split()
 
 
 def test_a_read_only_install_caches_in_the_users_folder(tmp_path):

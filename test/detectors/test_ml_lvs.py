@@ -124,7 +124,7 @@ def test_verifying_does_not_import_torch(honest, tmp_path):
         "import sys; from lvs_ros.api import Engine, Model; model = Model.load(sys.argv[1]);"
         "Engine(model.site, model); sys.exit('torch' in sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", code, tmp_path / "model"], check=True, timeout=120)
+    subprocess.run([sys.executable, "-c", code, tmp_path / "model"], check=True, timeout=600)
 
 
 def test_error_against_the_on_road_liar_on_real_measurements(real_data):

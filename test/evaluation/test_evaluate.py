@@ -145,7 +145,7 @@ def test_the_added_detector_speaks_in_the_live_center(model, ros, tmp_path):
     ros.start("processing_center", model=tmp_path / "site.model", use_sim_time=True)
     out = Outputs(ros)
     ros.wait_until(lambda: ros.node.count_publishers("/lvs/attacks"), "the center")
-    ros.lvs("play", tmp_path / "lying")
+    ros.lvs("play", tmp_path / "lying", "--rate", 0, "--wait", 600)
     ros.wait_until(lambda: min(len(out.verifications), len(out.attacks)) >= 20, "the verdicts")
     live = out.columns()
     assert np.isfinite(live["loudest_score"][:60]).all()

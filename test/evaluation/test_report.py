@@ -75,6 +75,8 @@ def digest_of(recording, model, stream=None):
 
 def read(browser, path):
     """The page's text, once it has proved self-contained, drawn and no wider than a phone."""
+    from selenium.webdriver.support.wait import WebDriverWait
+
     browser.get(path.as_uri())
     assert browser.get_log("browser") == []
     ask = browser.execute_script
@@ -85,6 +87,7 @@ def read(browser, path):
     )
     for width in (1200, 500):
         browser.set_window_size(width, 900)
+        WebDriverWait(browser, 120, 0.05).until(lambda _, w=width: ask("return innerWidth") == w)
         assert ask("return document.documentElement.scrollWidth <= innerWidth")
         sizes = ask("return [...document.querySelectorAll('figure > svg')].map(s => s.clientWidth)")
         assert min(sizes) > 0.7 * width

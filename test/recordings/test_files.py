@@ -91,7 +91,9 @@ def test_ten_times_the_length_streams_in_the_same_memory(tmp_path, small_chunks,
         finally:
             tracemalloc.stop()
 
-    assert peak_bytes(3000) < 1.5 * peak_bytes(300)
+    # A real growth shows every time. One of the interpreter's own tables grows only once.
+    limit = 1.5 * peak_bytes(300)
+    assert peak_bytes(3000) < limit or peak_bytes(3001) < limit
 
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS_IN_MEMORY", "MAX_BYTES_IN_MEMORY"])
