@@ -1,4 +1,4 @@
-"""Two vehicles lapping a circle inside the three RSUs of `lab_site`, and a model of that."""
+"""Two vehicles lapping a circle inside the RSUs of a small site, and a model of that."""
 
 import math
 from functools import cache
@@ -12,7 +12,10 @@ from lvs_ros.recordings.recording import Recording
 
 SITE = lab_site(window_s=0.5)
 FRAME = SITE.frame()
-RSUS_M = SITE.rsu_positions_m()[:, :2]
+SOUTH = {"id": "south", "latitude": 39.9988, "longitude": -84.0}
+FOUR_RSUS = lab_site(window_s=0.5, rsus=[*SITE.model_dump()["rsus"], SOUTH])
+"""The three of `SITE` and one more, so that no place has a twin that sounds the same."""
+RSUS_M = FOUR_RSUS.rsu_positions_m()[:, :2]
 RADIUS_M, LAP_S = 60.0, 75.0
 PHASES = {"car1": 0.0, "car2": 2.0}
 
@@ -27,19 +30,19 @@ def position_m(vehicle, time_ns):
     )
 
 
-def fix(vehicle, time_ns, generator):
+def fix(vehicle, time_ns, generator, sigma_m=0.7):
     """Latitude, longitude, speed and heading."""
     place_m = position_m(vehicle, time_ns)
-    place = FRAME.to_geodetic(place_m + generator.normal(0, 0.7, place_m.shape))
+    place = FRAME.to_geodetic(place_m + generator.normal(0, sigma_m, place_m.shape))
     return *place, 2 * math.pi * RADIUS_M / LAP_S, np.degrees(angle(vehicle, time_ns)) % 360 + 90
 
 
-def signal_dbm(rsu, vehicle, time_ns, generator):
+def signal_dbm(rsu, vehicle, time_ns, generator, sigma_db=2):
     range_m = np.linalg.norm(position_m(vehicle, time_ns) - RSUS_M[rsu], axis=-1)
-    return np.round(-15 - 27 * np.log10(range_m) + generator.normal(0, 2, range_m.shape))
+    return np.round(-15 - 27 * np.log10(range_m) + generator.normal(0, sigma_db, range_m.shape))
 
 
-def honest_laps(seconds=400, seed=0):
+def honest_laps(seconds=400, seed=0, site=SITE):
     generator = np.random.default_rng(seed)
     times_ns = START + np.arange(2 * seconds) * SECOND // 2 + SECOND // 4
     names = ("latitude", "longitude", "speed_mps", "heading_deg")
@@ -47,17 +50,17 @@ def honest_laps(seconds=400, seed=0):
     for car in PHASES:
         values = dict(zip(names, fix(car, times_ns, generator), strict=True))
         claims.append(make_rows(CLAIM, times_ns, vehicle=car, accuracy_m=3.1, **values))
-        for number, rsu in enumerate(SITE.rsu_ids):
+        for number, rsu in enumerate(site.rsu_ids):
             values = {"rss_dbm": signal_dbm(number, car, times_ns, generator), "noise_dbm": -95}
             rss.append(
                 make_rows(RSS, times_ns, rsu=rsu, vehicle=car, frames=10, frames_lost=0, **values)
             )
-    return Recording(SITE, np.concatenate(claims), np.concatenate(rss))
+    return Recording(site, np.concatenate(claims), np.concatenate(rss))
 
 
 @cache
-def course_model():
+def course_model(site=SITE):
     pytest.importorskip("torch")
     from lvs_ros import api
 
-    return api.train(honest_laps())
+    return api.train(honest_laps(site=site))

@@ -179,7 +179,7 @@ class Card:
 class GnssMouse:
     """A serial receiver on a pseudo-terminal, served by a real gpsd on loopback."""
 
-    def __init__(self, port=None):
+    def __init__(self, port=0):
         self._program = shutil.which("gpsd", path=os.environ["PATH"] + ":/usr/sbin")
         if not self._program:
             pytest.skip("gpsd is not installed")
@@ -187,10 +187,12 @@ class GnssMouse:
         tty.setraw(self._slave)
         os.set_blocking(self._master, False)
         os.fchmod(self._slave, 0o666)  # gpsd drops its privileges
-        if port is None:
-            with socket.create_server(("127.0.0.1", 0)) as probe:
-                port = probe.getsockname()[1]
-        self._port, self.address = port, f"127.0.0.1:{port}"
+        # Bound but not listening: gpsd may share the port, and the kernel gives it to nobody else.
+        self._reserved = socket.socket()
+        self._reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reserved.bind(("127.0.0.1", port))
+        self._port = self._reserved.getsockname()[1]
+        self.address = f"127.0.0.1:{self._port}"
         self.start()
 
     def start(self):
@@ -213,6 +215,7 @@ class GnssMouse:
 
     def close(self):
         self.stop()
+        self._reserved.close()
         os.close(self._master)
         os.close(self._slave)
 
@@ -224,7 +227,7 @@ def mouse():
     receiver.close()
 
 
-def eventually(condition, timeout_s=60):
+def eventually(condition, timeout_s=240):
     """Poll until `condition()` gives something true, and return that."""
     deadline = time.monotonic() + timeout_s
     while not (result := condition()):

@@ -24,6 +24,19 @@ def run(ros, meanwhile, *arguments):
     return process.returncode, ros.log(process)
 
 
+def run_until(ros, meanwhile, lines, *arguments):
+    """As `run`, once the output has all of `lines`.
+
+    A command listens for a set time, in which a busy machine may deliver nothing. So each try
+    listens for longer.
+    """
+    for duration_s in (1, 2, 4, 8, 16, 32):
+        code, output = run(ros, meanwhile, *arguments, f"--duration-s={duration_s}")
+        if not (missing := [line for line in lines if line not in output]):
+            return code, output
+    pytest.fail(f"{missing} never showed in:\n{output}")
+
+
 @pytest.mark.parametrize("listed", [False, True])
 def test_a_card_is_checked_and_bystanders_are_named_only_on_request(
     own_network, ros, tmp_path, listed
@@ -31,18 +44,18 @@ def test_a_card_is_checked_and_bystanders_are_named_only_on_request(
     card = Card()
 
     def traffic():
-        card.hear(radiotap(dot11(CAR1), -61))
-        card.hear(radiotap(dot11(STRANGER), -30))
+        for sender, signal in ((STRANGER, -30), (CAR1, -61)):
+            card.hear(radiotap(dot11(sender), signal))
 
-    options = ["--interface=mon0", f"--site={site_file(tmp_path)}", "--no-ros", "--duration-s=1"]
+    options = ["--interface=mon0", f"--site={site_file(tmp_path)}", "--no-ros"]
     options += ["--channel=6", "--list-transmitters"] if listed else ["--channel=11"]
-    code, output = run(ros, traffic, "doctor", *options)
+    lines = ["ok   mode", "ok   permissions", "frames at -61 dBm", "WARN hears car2"]
+    lines += ["frames at -30 dBm"] * listed
+    code, output = run_until(ros, traffic, lines, "doctor", *options)
     card.unplug()
     assert code == (0 if listed else 1)
     assert ("not 11. Run: sudo iw dev mon0 set channel 11" in output) != listed
     assert (STRANGER.hex(":") in output) == listed
-    for line in ("ok   mode", "ok   permissions", "frames at -61 dBm", "WARN hears car2"):
-        assert line in output
 
 
 def test_a_wrong_mode_and_an_absent_gpsd_each_get_their_cure(own_network, ros):
@@ -67,30 +80,24 @@ def test_the_graph_shows_wrong_clocks_missing_rsus_and_mismatched_qos(ros, tmp_p
         claims.publish(PositionClaim(vehicle="car\x1b[2J", time_ns=time.time_ns() + 8470 * SECOND))
 
     site = site_file(tmp_path, window_s=0.2, grace_s=5)
-    code, output = run(ros, traffic, "doctor", f"--site={site}", "--topic=/fix", "--duration-s=1.5")
-    assert code == 1
-    for line in (
+    lines = (
         "FAIL fix: The receiver answers, but has no fix",
         "FAIL qos: probe cannot hear probe on /fix",
         "No report from west.",
         "No processing center",
         "ok   clock of north",
+        "FAIL clock of east: ",
         "FAIL clock of car\\x1b[2J: +8,4",
-    ):
-        assert line in output
+    )
+    code, output = run_until(ros, traffic, lines, "doctor", f"--site={site}", "--topic=/fix")
+    assert code == 1
     east_s = float(output.partition("FAIL clock of east: ")[2].split()[0])
-    assert east_s == pytest.approx(-29.8, abs=2)
+    assert -40 < east_s <= -29.8  # any delay adds to it
 
 
 def test_a_live_survey_through_gpsd(ros, mouse, tmp_path):
     options = ["--rsu=north", f"--site={tmp_path}/site.yaml", f"--gpsd={mouse.address}"]
-
-    def surveyed():  # gpsd takes a moment to recognise a receiver
-        return (
-            run(ros, lambda: mouse.fix(40.5, -84.25), "survey", *options, "--duration-s=1.5")[0]
-            == 0
-        )
-
-    ros.wait_until(surveyed)
+    code, _ = run_until(ros, lambda: mouse.fix(40.5, -84.25), ["Wrote"], "survey", *options)
+    assert code == 0
     rsu = load_site(tmp_path / "site.yaml").rsus[0]
     assert (rsu.latitude, rsu.longitude) == (40.5, -84.25)

@@ -25,6 +25,12 @@ from lvs_ros.nodes.vehicle import VehicleNode
 FRAME = lab_site().frame()
 
 
+@pytest.fixture(autouse=True)
+def fixes_stay_fresh(monkeypatch):
+    """Else a status would show for a few seconds only, which a busy machine may miss."""
+    monkeypatch.setattr("lvs_ros.sensors.gnss.claims.STALE_S", 3600)
+
+
 def fix(status=0, latitude=40.0, longitude=-84.0, variance=4.0, ahead_s=0):
     message = NavSatFix(latitude=latitude, longitude=longitude, altitude=math.nan)
     message.header.stamp = Time(nanoseconds=time.time_ns() + ahead_s * SECOND).to_msg()
@@ -92,9 +98,10 @@ def test_a_wrapped_stamp_is_counted_and_later_fixes_are_on_time(ros):
 
 def test_stamps_hours_ahead_are_named_and_do_not_move_the_claim(ros):
     driver = Driver(ros)
-    assert driver.claim(fix(ahead_s=8470)).time_ns <= time.time_ns()
-    status = driver.status("clock", WARN)
-    assert float(values(status)["fix_clock_offset_s"]) == pytest.approx(8470, abs=5)
+    claim = driver.claim(fix(ahead_s=8470))
+    assert claim.time_ns <= time.time_ns()
+    status, offset_s = driver.status("clock", WARN), (claim.fix_time_ns - claim.time_ns) / SECOND
+    assert float(values(status)["fix_clock_offset_s"]) == pytest.approx(offset_s, abs=0.1)
     assert "+8,4" in status.message
 
 
@@ -141,9 +148,9 @@ def test_gpsd_fixes_are_claimed_also_after_it_restarts(ros, mouse):
 
 
 def test_a_recording_gives_claims_and_fixes_at_shifted_times(ros, tmp_path):
-    times = START + np.arange(600) * SECOND // 10 + 7000
+    times = START + np.arange(3000) * SECOND // 10 + 7000
     claims = make_rows(
-        CLAIM, times, vehicle="car1", latitude=40 + np.arange(600) / 1e6, longitude=-84
+        CLAIM, times, vehicle="car1", latitude=40 + np.arange(3000) / 1e6, longitude=-84
     )
     rss = make_rows(RSS, [START], rsu="north")
     write_recording(Recording(lab_site(), claims, rss), tmp_path / "laps")
@@ -166,15 +173,15 @@ def test_the_beacon_goes_only_where_it_is_told(own_network, ros, tmp_path):
     card, other = Card("mon0"), Card("mon1")
     with socket.socket(type=socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as listener:
         listener.bind(("127.0.0.1", 9))
-        quiet = ros.add(VehicleNode, vehicle="car1")
-        ros.spin_for(0.3)
+        quiet, diagnostics = ros.add(VehicleNode, vehicle="car1"), ros.diagnostics()
+        ros.wait_until(lambda: diagnostics)  # by when a beacon's timer would have fired
         assert card.sent() + other.sent() == []
         with pytest.raises(BlockingIOError):
             listener.recv(100)
         ros.remove(quiet)
     driver = Driver(ros, beacon_interface="mon0", site=site_file(tmp_path))
     driver.status("address", OK)
-    assert {packet[22:28] for packet in card.sent()} == {CAR1}
+    assert {packet[22:28] for packet in ros.wait_until(card.sent)} == {CAR1}
     assert other.sent() == []
     card.unplug()
     other.unplug()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from course_support import FRAME, SITE, course_model, honest_laps
+from course_support import FOUR_RSUS, FRAME, course_model, honest_laps
 from lab_support import CAR1, CAR2, SECOND, START, STRANGER, dot11
 
 from lvs_ros import api
@@ -13,12 +13,12 @@ from lvs_ros.sensors.wifi.frames import Frame
 from lvs_ros.sensors.wifi.tally import Tally
 from lvs_ros.site import LocalFrame, Site
 
-DRIVE = honest_laps(40, seed=1)
+DRIVE = honest_laps(40, seed=1, site=FOUR_RSUS)
 FAULT_NS = START + 20 * SECOND
 
 
 def judge(claims=DRIVE.claims, rss=DRIVE.rss, vehicle="car1"):
-    columns = api.verify(replace(DRIVE, claims=claims, rss=rss), course_model()).columns
+    columns = api.verify(replace(DRIVE, claims=claims, rss=rss), course_model(FOUR_RSUS)).columns
     own = (columns["vehicle"] == vehicle) & (columns["time_ns"] < START + 40 * SECOND)
     return {name: values[own] for name, values in columns.items()}
 
@@ -26,8 +26,8 @@ def judge(claims=DRIVE.claims, rss=DRIVE.rss, vehicle="car1"):
 def through_cards(edit):
     """The drive's readings after a trip through each RSU's tally. `edit` changes each frame."""
     parts = []
-    for rsu in SITE.rsu_ids:
-        tally = Tally(SITE, rsu)
+    for rsu in FOUR_RSUS.rsu_ids:
+        tally = Tally(FOUR_RSUS, rsu)
         for row in DRIVE.rss[DRIVE.rss["rsu"] == rsu]:
             sender = CAR1 if row["vehicle"] == "car1" else CAR2
             for step in range(10):
@@ -91,14 +91,14 @@ def test_laps_across_a_zone_boundary_the_equator_or_the_antimeridian_raise_no_al
     def carried(latitude, longitude):
         return there.to_geodetic(FRAME.to_local(latitude, longitude))
 
-    fields = SITE.model_dump()
+    fields = FOUR_RSUS.model_dump()
     for place in (fields["origin"], *fields["rsus"]):
         place["latitude"], place["longitude"] = map(
             float, carried(place["latitude"], place["longitude"])
         )
     site, claims = Site.model_validate(fields), DRIVE.claims.copy()
     claims["latitude"], claims["longitude"] = carried(claims["latitude"], claims["longitude"])
-    model = replace(course_model(), site=site)
+    model = replace(course_model(FOUR_RSUS), site=site)
     verdicts = api.verify(replace(DRIVE, site=site, claims=claims), model).columns
     assert "rejected" not in verdicts["verdict"]
     assert np.mean(verdicts["verdict"] == "verified") > 0.5

@@ -36,6 +36,7 @@ def answers(tmp_path, monkeypatch):
     (tmp_path / "iw").write_text(f'#!/bin/sh\nexec cat "{tmp_path}/$3"\n')
     (tmp_path / "iw").chmod(0o755)
     (tmp_path / "info").write_text(INFO)
+    monkeypatch.setattr(iw, "_TIMEOUT_S", 240)  # a busy machine is no dead card
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     return tmp_path
 
