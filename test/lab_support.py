@@ -11,18 +11,21 @@ import subprocess
 import time
 import tty
 import zlib
+from collections import Counter
 from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from functools import reduce
 
 import pytest
 
+from lvs_ros.sensors.wifi.frames import Frame
 from lvs_ros.site import Site
 
 CAR1, CAR2 = bytes.fromhex("020000000001"), bytes.fromhex("020000000002")
 STRANGER = bytes.fromhex("06aabbccddee")
 EVERYONE = b"\xff" * 6
 SECOND = 10**9
+TICK = SECOND // 10
 START = 1_700_000_000 * SECOND
 ORIGIN = (40.0, -84.0)
 
@@ -156,9 +159,13 @@ class Card:
         fcntl.ioctl(self._tap, 0x400454CA, struct.pack("16sH22x", name.encode(), 0x1002))
         if mac:
             ip("link", "set", name, "address", mac.hex(":"))
-        if monitor:
-            fcntl.ioctl(self._tap, 0x400454CD, 803)
-        ip("link", "set", name, "up")
+        self._name = name
+        self.set_mode(monitor)
+
+    def set_mode(self, monitor):
+        ip("link", "set", self._name, "down")
+        fcntl.ioctl(self._tap, 0x400454CD, 803 if monitor else 1)
+        ip("link", "set", self._name, "up")
 
     def hear(self, packet):
         os.write(self._tap, packet)
@@ -174,6 +181,19 @@ class Card:
 
     def unplug(self):
         os.close(self._tap)
+
+
+class ScriptedCard:
+    """`script` gives the (sender, signal) pairs that are heard at each tick since START."""
+
+    name = "mon0"
+
+    def __init__(self, script):
+        self.drops, self._script = Counter(), script
+
+    def read(self, now_ns):
+        tick = (now_ns - START) // TICK
+        return [Frame(now_ns, a, dbm, None, 2437, dot11(a, tick)) for a, dbm in self._script(tick)]
 
 
 class GnssMouse:

@@ -14,7 +14,7 @@ from lvs_ros.nodes.sender import Sender, SenderSettings
 from lvs_ros.sensors.health import Status
 from lvs_ros.sensors.replay import RecordedRsu
 from lvs_ros.sensors.wifi.interfaces import NAME_PATTERN
-from lvs_ros.sensors.wifi.iw import AccessPointCard, ChannelSurvey
+from lvs_ros.sensors.wifi.iw import AccessPointCard, ChannelSurvey, Tuning
 from lvs_ros.sensors.wifi.monitor import MonitorCard
 from lvs_ros.sensors.wifi.receiver import CaptureCard, Card, Receiver
 from lvs_ros.sensors.wifi.tally import vehicle_addresses
@@ -55,17 +55,17 @@ def open_source(settings: RsuSettings) -> Receiver | RecordedRsu:
             f"{settings.site} gives no vehicle a MAC address, so there is nobody to report. Add "
             'vehicles: [{id: car1, macs: ["02:00:00:00:00:01"]}]'
         )
-    interface = settings.interface or ""
+    interface, listed = settings.interface or "", settings.list_transmitters
     card: Card
     if settings.source == "capture" and settings.file:
         start_ns = settings.start_ns()
         card = CaptureCard(settings.file, start_ns, site.window_ns)
-        return Receiver(site, settings.rsu, card, None, settings.list_transmitters, start_ns)
-    if settings.source == "access_point":
-        card = AccessPointCard(interface)
+        return Receiver(site, settings.rsu, card, None, listed, start_ns)
+    if settings.source == "access_point":  # its vehicles follow it to any channel
+        card, tuning = AccessPointCard(interface), None
     else:
-        card = MonitorCard(interface, None if settings.list_transmitters else addresses)
-    return Receiver(site, settings.rsu, card, ChannelSurvey(interface), settings.list_transmitters)
+        card, tuning = MonitorCard(interface, None if listed else addresses), Tuning(interface)
+    return Receiver(site, settings.rsu, card, ChannelSurvey(interface), listed, tuning=tuning)
 
 
 class RsuNode(Sender):

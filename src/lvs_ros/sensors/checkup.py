@@ -14,8 +14,8 @@ from lvs_ros.sensors.gnss.claims import clock_health
 from lvs_ros.sensors.gnss.fix import Fix
 from lvs_ros.sensors.health import ERROR, OK, WARN, SourceDown, Status
 from lvs_ros.sensors.wifi.frames import Frame
-from lvs_ros.sensors.wifi.interfaces import packet_socket, require_up
-from lvs_ros.sensors.wifi.iw import AccessPointCard, parse_info, run_iw
+from lvs_ros.sensors.wifi.interfaces import packet_socket, require_sending, require_up
+from lvs_ros.sensors.wifi.iw import AccessPointCard, parse_info, require_stations, run_iw
 from lvs_ros.sensors.wifi.monitor import MonitorCard
 from lvs_ros.sensors.wifi.receiver import INVALID_READINGS, Card
 from lvs_ros.sensors.wifi.tally import vehicle_addresses
@@ -94,7 +94,7 @@ def check_card(
 def check_beacon(name: str, channel: int | None) -> Iterator[Status]:
     """A vehicle's card. It sends nothing."""
     try:
-        monitor = require_up(name).monitor
+        monitor = require_sending(name).monitor
     except SourceDown as down:
         yield Status("interface", ERROR, str(down))
         return
@@ -110,9 +110,9 @@ def _check_setup(name: str, monitor: bool) -> Iterator[Status]:
         part = "mode"
         if monitor:
             require_up(name, monitor=True)
-        elif (mode := parse_info(run_iw(name, "info"))[0]) not in ("AP", "IBSS", "mesh point"):
-            raise SourceDown(f"{name} is in {mode} mode. Start an access point on it (hostapd).")
-        yield Status(part, OK, f"{name} is in {'monitor' if monitor else 'access-point'} mode.")
+        else:
+            require_stations(name)
+        yield Status(part, OK, f"{name} {'is in monitor mode' if monitor else 'lists stations'}.")
     except SourceDown as down:
         yield Status(part, ERROR, str(down))
     if monitor:

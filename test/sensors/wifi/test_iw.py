@@ -5,9 +5,9 @@ import os
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lab_support import CAR1, SECOND, START, STRANGER, lab_site
+from lab_support import CAR1, SECOND, START, STRANGER, TICK, ScriptedCard, lab_site
 
-from lvs_ros.sensors.health import ERROR
+from lvs_ros.sensors.health import ERROR, OK
 from lvs_ros.sensors.wifi import iw
 from lvs_ros.sensors.wifi.receiver import Receiver
 
@@ -53,9 +53,18 @@ def test_a_stale_signal_is_not_a_new_sample(answers):
     assert reports[1][["vehicle", "noise_dbm", "channel_busy"]].tolist() == [("", -92, 0.25)]
 
 
-@pytest.mark.parametrize(("stations", "message"), [(None, "failed"), ("", "hostapd")])
-def test_a_dead_access_point_is_absent(answers, stations, message):
-    (answers / "info").write_text("Interface lo\n\ttype managed\n")
+@pytest.mark.parametrize(
+    ("info", "stations", "message"),
+    [
+        (INFO, None, "failed"),
+        ("Interface lo\n\ttype AP\n", "", "on no channel. Start its access point"),
+        (INFO.replace("AP", "monitor"), "", "in monitor mode"),
+        (INFO.replace("AP", "managed"), station(STRANGER, 5, -30), "in managed mode"),
+    ],
+    ids=["no answer", "hostapd killed", "monitor", "another network's client"],
+)
+def test_a_card_that_is_no_access_point_is_absent(answers, info, stations, message):
+    (answers / "info").write_text(info)
     if stations is not None:
         (answers / "station").write_text(stations)
     receiver = Receiver(lab_site(), "north", iw.AccessPointCard("lo"))
@@ -65,6 +74,23 @@ def test_a_dead_access_point_is_absent(answers, stations, message):
     (answers / "info").write_text(INFO)
     (answers / "station").write_text("")
     assert any(receiver.poll(START + n * SECOND // 4) for n in range(12, 24))
+
+
+@pytest.mark.parametrize("window_s", [0.1, 1.0])
+@pytest.mark.parametrize(("later", "absent"), [(2412, True), (2437, False)])
+def test_a_card_that_left_the_channel_is_absent_and_not_deaf(answers, window_s, later, absent):
+    def script(tick):
+        silent = 35 <= tick < 60
+        (answers / "info").write_text(INFO.replace("2437", str(later if silent else 2437)))
+        return [] if silent else [(CAR1, -60)]
+
+    site, tuning = lab_site(window_s=window_s), iw.Tuning("lo")
+    receiver = Receiver(site, "north", ScriptedCard(script), tuning=tuning)
+    reports = [rows for n in range(60) for _, rows in receiver.poll(START + n * TICK)]
+    assert all("car1" in rows["vehicle"] for rows in reports) == absent
+    assert ("iw dev lo set freq 2437" in receiver.health(START)[0].message) == absent
+    assert any(receiver.poll(START + n * TICK) for n in range(60, 72))
+    assert receiver.health(START)[0].level == OK
 
 
 def test_frozen_or_reset_survey_counters_give_nothing(answers):

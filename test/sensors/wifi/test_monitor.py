@@ -83,11 +83,29 @@ def test_a_managed_interface_gets_a_udp_broadcast_and_no_other_does(own_network)
     ip("address", "add", "10.2.0.1/24", "dev", "eth0")
     ip("route", "add", "default", "dev", "eth0")
     beacon = Beacon("wlan0", None)
-    beacon.send()
-    eventually(lambda: b"lvs1" in b"".join(named.sent()))
+    eventually(lambda: beacon.send() or b"lvs1" in b"".join(named.sent()))
     assert b"lvs1" not in b"".join(other.sent())
     for close in (beacon.close, named.unplug, other.unplug):
         close()
+
+
+def test_the_beacon_follows_a_card_into_monitor_mode(own_network):
+    """An adapter that is plugged in again comes back as a client."""
+    card, beacon = Card("wlan0", monitor=False), Beacon("wlan0", None, mac=CAR1)
+    eventually(lambda: beacon.send() or beacon.health().level == OK)
+    card.set_mode(monitor=True)
+    card.sent()
+    beacon.send()
+    assert CAR1 in [packet[22:28] for packet in card.sent()]
+    beacon.close()
+    card.unplug()
+
+
+def test_a_beacon_on_a_card_that_has_joined_no_network_is_a_fault(own_network):
+    ip("link", "add", "wlan0", "up", "type", "veth")  # whose other end stays down
+    beacon = Beacon("wlan0", None)
+    eventually(lambda: beacon.send() or "has joined no network" in beacon.health().message)
+    assert beacon.health().level == ERROR
 
 
 def test_a_named_address_gets_udp():

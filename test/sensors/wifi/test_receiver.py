@@ -1,24 +1,19 @@
-from collections import Counter
-
 import pytest
-from lab_support import CAR1, SECOND, START, STRANGER, dot11, lab_site, pcap, radiotap
+from lab_support import (
+    CAR1,
+    SECOND,
+    START,
+    STRANGER,
+    TICK,
+    ScriptedCard,
+    dot11,
+    lab_site,
+    pcap,
+    radiotap,
+)
 
 from lvs_ros.sensors.health import ERROR, OK, WARN, SourceDown
-from lvs_ros.sensors.wifi.frames import Frame
 from lvs_ros.sensors.wifi.receiver import CaptureCard, Receiver
-
-TICK = SECOND // 10
-
-
-class ScriptedCard:
-    name = "mon0"
-
-    def __init__(self, script):
-        self.drops, self._script = Counter(), script
-
-    def read(self, now_ns):
-        tick = (now_ns - START) // TICK
-        return [Frame(now_ns, a, dbm, None, 2437, dot11(a, tick)) for a, dbm in self._script(tick)]
 
 
 def run(script, ticks, **options):

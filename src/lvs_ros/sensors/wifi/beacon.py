@@ -5,7 +5,12 @@ import socket
 import struct
 
 from lvs_ros.sensors.health import ERROR, OK, SourceDown, Status
-from lvs_ros.sensors.wifi.interfaces import find_interface, packet_socket, require_up
+from lvs_ros.sensors.wifi.interfaces import (
+    Interface,
+    find_interface,
+    packet_socket,
+    require_sending,
+)
 from lvs_ros.sensors.wifi.tally import vehicle_addresses
 from lvs_ros.site import Site
 
@@ -70,16 +75,20 @@ class Beacon:
         self._interface, self._address, self._port = interface, address, port
         self._mac = mac
         self._socket: socket.socket | None = None
-        self._raw_from: bytes | None = None
+        self._card: Interface | None = None
         self._sent = 0
         self._failure = ""
 
     def send(self) -> None:
         """Send one. A failure shows in `health`, and the next call tries anew."""
         try:
-            sender = self._socket or self._open()
-            if self._raw_from:
-                sender.send(_RADIOTAP + beacon_frame(self._raw_from, self._sent))
+            card = require_sending(self._interface) if self._interface else None
+            if card != self._card:  # a UDP socket would outlive a change of mode, and send nothing
+                self.close()
+            self._card = card
+            sender = self._socket or self._open(card)
+            if card and card.monitor:
+                sender.send(_RADIOTAP + beacon_frame(self._mac or card.mac, self._sent))
             else:
                 target = self._address or "255.255.255.255"
                 sender.sendto(_payload(self._sent), (target, self._port))
@@ -99,12 +108,11 @@ class Beacon:
     def close(self) -> None:
         if self._socket:
             self._socket.close()
-        self._socket = self._raw_from = None
+        self._socket = None
 
-    def _open(self) -> socket.socket:
-        interface = require_up(self._interface) if self._interface else None
+    def _open(self, interface: Interface | None) -> socket.socket:
         if interface and interface.monitor:
-            self._socket, self._raw_from = packet_socket(), self._mac or interface.mac
+            self._socket = packet_socket()
             self._socket.bind((interface.name, 0))
             return self._socket
         six = self._address and ipaddress.ip_address(self._address).version == 6

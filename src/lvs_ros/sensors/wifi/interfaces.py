@@ -9,7 +9,7 @@ from lvs_ros.sensors.health import SourceDown
 
 NAME_PATTERN = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}$"
 _SIOCGIFFLAGS, _SIOCGIFHWADDR = 0x8913, 0x8927
-_IFF_UP = 0x1
+_IFF_UP, _IFF_RUNNING = 0x1, 0x40
 _ARPHRD_RADIOTAP = 803
 
 
@@ -17,6 +17,8 @@ _ARPHRD_RADIOTAP = 803
 class Interface:
     name: str
     up: bool
+    linked: bool
+    """It has a carrier. A client that has joined no network has none."""
     monitor: bool
     mac: bytes
 
@@ -33,7 +35,8 @@ def find_interface(name: str) -> Interface:
         raise SourceDown(
             f"There is no interface {name}. Plug the adapter in, or name one of: {present}."
         ) from error
-    return Interface(name, bool(flags & _IFF_UP), kind == _ARPHRD_RADIOTAP, mac)
+    up, linked = bool(flags & _IFF_UP), bool(flags & _IFF_RUNNING)
+    return Interface(name, up, linked, kind == _ARPHRD_RADIOTAP, mac)
 
 
 def require_up(name: str, monitor: bool = False) -> Interface:
@@ -42,10 +45,22 @@ def require_up(name: str, monitor: bool = False) -> Interface:
     if monitor and not interface.monitor:
         raise SourceDown(
             f"{name} is not in monitor mode. Run: sudo ip link set {name} down && "
-            f"sudo iw dev {name} set type monitor && sudo ip link set {name} up"
+            f"sudo iw dev {name} set type monitor && sudo ip link set {name} up && "
+            f"sudo iw dev {name} set channel N"
         )
     if not interface.up:
-        raise SourceDown(f"{name} is down. Run: sudo ip link set {name} up")
+        raise SourceDown(
+            f"{name} is down. Run: sudo ip link set {name} up "
+            "(after `sudo rfkill unblock wifi`, if that names RF-kill)"
+        )
+    return interface
+
+
+def require_sending(name: str) -> Interface:
+    """As `require_up`. Without a carrier the kernel takes packets, and silently drops them."""
+    interface = require_up(name)
+    if not (interface.monitor or interface.linked):
+        raise SourceDown(f"{name} has joined no network. Connect it, or put it in monitor mode.")
     return interface
 
 

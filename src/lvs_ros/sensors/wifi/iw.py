@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from contextlib import suppress
 from typing import NamedTuple
 
 from lvs_ros.sensors.health import SourceDown
@@ -14,6 +15,7 @@ from lvs_ros.sensors.wifi.interfaces import require_up
 _TIMEOUT_S = 1.0
 _STATION_PERIOD_NS = 100_000_000
 _STATION_MAX_GAP_NS = 1_000_000_000
+_TUNING_PERIOD_NS, _SETTLED_PERIOD_NS = 1_000_000_000, 10_000_000_000
 _SURVEY_PERIOD_NS = 500_000_000
 _SURVEY_RETRY_NS = 30_000_000_000
 
@@ -49,6 +51,49 @@ def parse_info(text: str) -> tuple[str, int | None]:
     mode = re.search(r"^[ \t]*type (.+)$", text, re.MULTILINE)
     channel = re.search(r"^[ \t]*channel [0-9]+ \(([0-9]{1,6})", text, re.MULTILINE)
     return mode[1] if mode else "unknown", int(channel[1]) if channel else None
+
+
+def require_stations(interface: str) -> None:
+    """Raises `SourceDown` unless the interface keeps a list of the stations around it."""
+    mode, frequency_mhz = parse_info(run_iw(interface, "info"))
+    if mode in ("managed", "monitor") or frequency_mhz is None:
+        state = f"in {mode} mode" if frequency_mhz else "on no channel"
+        raise SourceDown(
+            f"{interface} is {state}. Start its access point (hostapd), or join the site's "
+            "ad-hoc network."
+        )
+
+
+class Tuning:
+    """Notices a card that has left the vehicles' channel, as one does that is plugged in again.
+
+    Such a card is up and hears nothing, which is how jamming looks.
+    """
+
+    def __init__(self, interface: str) -> None:
+        self._interface = interface
+        self._now_mhz: int | None = None
+        self._vehicles_mhz: int | None = None
+        self._heard, self._looked_ns = False, 0
+
+    def fault(self, heard: bool, now_ns: int) -> SourceDown | None:
+        """`heard` says whether the windows that have just ended held a vehicle."""
+        fell_silent, self._heard = self._heard and not heard, heard
+        settled = heard and self._now_mhz == self._vehicles_mhz
+        period_ns = _SETTLED_PERIOD_NS if settled else _TUNING_PERIOD_NS
+        if fell_silent or abs(now_ns - self._looked_ns) >= period_ns:
+            before_mhz, self._now_mhz, self._looked_ns = self._now_mhz, None, now_ns
+            with suppress(SourceDown):
+                self._now_mhz = parse_info(run_iw(self._interface, "info"))[1]
+            if heard and self._now_mhz and self._now_mhz == before_mhz:
+                self._vehicles_mhz = self._now_mhz
+        if heard or not self._vehicles_mhz or self._now_mhz in (None, self._vehicles_mhz):
+            return None
+        return SourceDown(
+            f"{self._interface} is at {self._now_mhz} MHz, but heard the vehicles at "
+            f"{self._vehicles_mhz} MHz. Run: sudo iw dev {self._interface} set freq "
+            f"{self._vehicles_mhz}"
+        )
 
 
 class Station(NamedTuple):
@@ -93,9 +138,10 @@ class AccessPointCard:
         self._looked_ns, self._stations, self._failure = now_ns, {}, None
         try:
             require_up(self.name)
-            self._stations = parse_stations(run_iw(self.name, "station", "dump"))
-            if not self._stations and parse_info(run_iw(self.name, "info"))[1] is None:
-                raise SourceDown(f"{self.name} is on no channel. Start its access point (hostapd).")
+            stations = parse_stations(run_iw(self.name, "station", "dump"))
+            if not (stations and before):
+                require_stations(self.name)
+            self._stations = stations
         except SourceDown as failure:
             self._failure = failure
             raise

@@ -8,7 +8,7 @@ from lvs_ros.engine.traffic import Rows
 from lvs_ros.sensors.health import ERROR, OK, WARN, SourceDown, Status
 from lvs_ros.sensors.wifi.captures import Capture
 from lvs_ros.sensors.wifi.frames import Frame
-from lvs_ros.sensors.wifi.iw import ChannelSurvey
+from lvs_ros.sensors.wifi.iw import ChannelSurvey, Tuning
 from lvs_ros.sensors.wifi.presence import Presence
 from lvs_ros.sensors.wifi.tally import Tally
 from lvs_ros.site import Site
@@ -45,13 +45,15 @@ class Receiver:
         survey: ChannelSurvey | None = None,
         list_transmitters: bool = False,
         since_ns: int = 0,
+        tuning: Tuning | None = None,
     ) -> None:
         """`since_ns` is when the card began to listen, if that is not at the first poll."""
         self._window_ns = site.window_ns
-        self._card, self._survey = card, survey
+        self._card, self._survey, self._tuning = card, survey, tuning
         self._tally = Tally(site, rsu)
         self._presence = Presence(site, list_transmitters)
         self._down: SourceDown | None = None
+        self._detuned: SourceDown | None = None
         self._polled_ns, self._next_window = since_ns, 0
         self._listen_from(since_ns)
 
@@ -76,12 +78,15 @@ class Receiver:
         self._next_window = ended.stop
         channel = self._survey.read(now_ns) if self._survey else (None, None)
         closed = [(n * self._window_ns, self._tally.close(n, *channel)) for n in ended]
-        return [(time_ns, rows) for time_ns, rows in closed if rows is not None]
+        reports = [(time_ns, rows) for time_ns, rows in closed if rows is not None]
+        if self._tuning:
+            self._detuned = self._tuning.fault(any(len(rows) > 1 for _, rows in reports), now_ns)
+        return [] if self._detuned else reports
 
     def health(self, now_ns: int) -> list[Status]:
         level, message = OK, f"Listening on {self._card.name}."
-        if self._down:
-            level, message = self._down.level, str(self._down)
+        if down := self._down or self._detuned:
+            level, message = down.level, str(down)
         elif self._tally.faulty:
             level, message = ERROR, INVALID_READINGS
         counts = self._tally.counts + self._card.drops
