@@ -30,6 +30,11 @@ HEAD = np.dtype(
 _HEAD_BYTES = HEAD.itemsize
 
 
+def claim_stamp_ns(raw: bytes) -> int:
+    """`time_ns` of a serialised claim, which is its first field."""
+    return int.from_bytes(raw[4:12], "little", signed=True)
+
+
 def claim_message(kind: type, claim: np.void, fix_time_ns: int = 0) -> Message:
     """One row of `CLAIM` as an unsigned message."""
     return kind(

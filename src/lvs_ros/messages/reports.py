@@ -14,6 +14,11 @@ MAX_ENTRIES = 100_000
 _VALUES = ("rss_dbm", "noise_dbm", "frames", "frames_lost", "channel_busy")
 
 
+def report_stamp_ns(report: Message) -> int:
+    """The time of a report's last entry."""
+    return int(max(report.sample_time_ns, default=report.time_ns))
+
+
 def report_message(kind: type, rsu: str, time_ns: int, rss: Rows) -> Message:
     """One RSU's rows of one window as an unsigned report. No rows: it heard nothing."""
     sample_time_ns = rss["time_ns"]

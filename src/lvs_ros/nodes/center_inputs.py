@@ -13,6 +13,8 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from lvs_ros.messages import Message
+from lvs_ros.messages.claims import claim_stamp_ns
+from lvs_ros.messages.reports import report_stamp_ns
 from lvs_ros.msg import PositionClaim, RssReport
 from lvs_ros.nodes import topics
 from lvs_ros.nodes.running import steady_timer
@@ -132,16 +134,6 @@ class ReplayInputs:
             self._now_ns,
             step_ns,
         )
-
-
-def claim_stamp_ns(raw: bytes) -> int:
-    """`time_ns` of a serialised claim, which is its first field."""
-    return int.from_bytes(raw[4:12], "little", signed=True)
-
-
-def report_stamp_ns(report: Message) -> int:
-    """The time of a report's last entry."""
-    return max(report.sample_time_ns, default=report.time_ns)
 
 
 class _Lossless:

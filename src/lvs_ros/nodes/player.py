@@ -18,12 +18,14 @@ from rosgraph_msgs.msg import Clock
 from lvs_ros.engine.inbox import MAX_CLOCK_LEAD_NS
 from lvs_ros.engine.roster import LINGER_S
 from lvs_ros.messages import TOPIC_TYPES
+from lvs_ros.messages.claims import claim_stamp_ns
+from lvs_ros.messages.reports import report_stamp_ns
 from lvs_ros.msg import PositionClaim, RssReport
 from lvs_ros.nodes import topics
-from lvs_ros.nodes.center_inputs import claim_stamp_ns, report_stamp_ns
 from lvs_ros.progress import Progress, silent
 from lvs_ros.recordings import files
 from lvs_ros.recordings.bags import BagReader
+from lvs_ros.recordings.bags.replayed import arrivals
 from lvs_ros.recordings.bags.traffic import Event, input_events
 from lvs_ros.site import Site
 from lvs_ros.srv import CatchUp
@@ -54,10 +56,14 @@ class Playlist:
     def events(self, progress: Progress = silent) -> Iterator[Event]:
         if self._tables is None:
             topic_of = {TOPIC_TYPES[topic]: topic for topic in (topics.CLAIMS, topics.RSS)}
-            stored = BagReader(self._path).messages(
-                lambda _, kind: kind in topic_of, lambda _, done: progress("Playing", done)
+            stored = arrivals(
+                BagReader(self._path),
+                lambda _, kind: kind in topic_of or kind == TOPIC_TYPES[topics.SITE],
+                lambda _, done: progress("Playing", done),
             )
-            yield from _in_order((ns, topic_of[kind], raw) for _, kind, ns, raw in stored)
+            yield from _in_order(
+                (ns, topic_of[kind], raw) for _, kind, ns, raw in stored if kind in topic_of
+            )
             return
         claims, rss = self._tables.claims, self._tables.rss
         arrivals_ns = (rss if len(rss) else claims)["received_ns"]

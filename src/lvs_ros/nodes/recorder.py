@@ -14,6 +14,7 @@ from lvs_ros.messages import TOPIC_TYPES, wire
 from lvs_ros.nodes import topics
 from lvs_ros.nodes.running import steady_timer
 from lvs_ros.recordings.bags import BagWriter
+from lvs_ros.recordings.bags.replayed import CLOCK_TYPE
 
 GATE_TOPICS = ("/fix_verified", "/gate_state")
 POLL_S = 0.05
@@ -42,6 +43,7 @@ class Recorder(Node):
         ):
             self._subscribe(self.resolve_topic_name(topic), TOPIC_TYPES[topic], qos)
         self._subscribe(topics.DIAGNOSTICS, "diagnostic_msgs/msg/DiagnosticArray", measured)
+        self._subscribe(topics.CLOCK, CLOCK_TYPE, measured)  # a replay's stamps follow it
         steady_timer(self, POLL_S, self.write)
         steady_timer(self, FLUSH_S, bag.flush)
         steady_timer(self, FLUSH_S / 2, self._discover)

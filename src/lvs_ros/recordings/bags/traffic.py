@@ -15,6 +15,7 @@ from lvs_ros.messages import CLAIMS_TOPIC, RSS_TOPIC, SITE_TOPIC, TOPIC_TYPES, T
 from lvs_ros.messages.fields import shared
 from lvs_ros.progress import Progress
 from lvs_ros.recordings.bags.reader import BagReader
+from lvs_ros.recordings.bags.replayed import arrivals
 from lvs_ros.recordings.bags.writer import BagWriter
 from lvs_ros.recordings.recording import TRUTH, Recording
 from lvs_ros.security import Checker, load_keys
@@ -47,7 +48,7 @@ class BagTraffic:
 
     def _messages(self, bag: BagReader, progress: Progress) -> Iterator[tuple[str, int, bytes]]:
         topics: dict[str, str] = {}
-        for topic, type_name, log_ns, raw in bag.messages(self._wanted, progress):
+        for topic, type_name, log_ns, raw in arrivals(bag, self._wanted, progress):
             if topics.setdefault(type_name, topic) != topic:
                 raise InputError(
                     f"{bag.path} holds more than one site: {topics[type_name]} and {topic}. Take "
@@ -168,8 +169,8 @@ def site_bytes(site: Site, time_ns: int) -> bytes:
 
 def write_bag(recording: Recording, folder: Path, storage: str, progress: Progress) -> None:
     """Write a bag folder with the site, the inputs and any truth."""
-    arrivals = [recording.claims["received_ns"], recording.rss["received_ns"]]
-    times = [times for times in [*arrivals, recording.truth["time_ns"]] if len(times)]
+    received = [recording.claims["received_ns"], recording.rss["received_ns"]]
+    times = [times for times in [*received, recording.truth["time_ns"]] if len(times)]
     first_ns = min((int(t.min()) for t in times), default=0)
     last_ns = max((int(t.max()) for t in times), default=0)
     if first_ns < 0:
