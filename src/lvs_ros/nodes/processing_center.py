@@ -1,6 +1,7 @@
 """The `processing_center` node: claims and reports in, verdicts out."""
 
 import gc
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from lvs_ros.msg import Attacks, SiteDescription, Verifications
 from lvs_ros.nodes import topics
 from lvs_ros.nodes.center_health import CenterHealth
 from lvs_ros.nodes.center_inputs import POLL_NS, Arrivals, LiveInputs, ReplayInputs
+from lvs_ros.nodes.center_time import EngineTime
 from lvs_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Status
 from lvs_ros.nodes.markers import SiteMarkers
 from lvs_ros.nodes.parameters import declare_settings
@@ -33,6 +35,7 @@ NO_MODEL = (
     "No model, so every verdict is unknown. Drive honest laps under `lvs record --out laps`, run "
     "`lvs train laps --out site.model`, and restart with model:=site.model."
 )
+MAX_START_WAIT_S = 3.0
 
 
 class CenterSettings(Settings):
@@ -49,6 +52,7 @@ class CenterSettings(Settings):
 
 class ProcessingCenter(Node):
     def __init__(self, **options: Any) -> None:
+        started_ns = time.time_ns()
         super().__init__("processing_center", **options)
         self._settings = settings = declare_settings(self, CenterSettings)
         self._replay = bool(self.get_parameter("use_sim_time").value)
@@ -69,9 +73,12 @@ class ProcessingCenter(Node):
         self._engine = Engine(site, self._model, settings.seed)
         self._engine.warm_up()
         self._site = site = self._engine.site
-        self._checker = Checker(self._keys, None if self._replay else time.time_ns())
+        self._checker = Checker(self._keys, None if self._replay else started_ns)
+        if self._keys and not self._replay:
+            self._sit_out(started_ns)
         self._drops: Counter[str] = Counter()
         self._resets = 0
+        self._time = EngineTime(site)
         self._claim_quota = Quota("vehicle", site.window_ns)
         self._rss_quota = Quota("rsu", site.window_ns)
         self._health = CenterHealth(site, self._replay)
@@ -94,6 +101,17 @@ class ProcessingCenter(Node):
             f"{'/clock' if self._replay else 'system time'}."
         )
 
+    def _sit_out(self, started_ns: int) -> None:
+        """Let the deadline of the window of the start pass, unless that is far off.
+
+        Stamps from before the start are refused, which no bag shows. From that deadline on they
+        are late as well, so `lvs verify` and a replay drop them too.
+        """
+        site = self._site
+        deadline_ns = (started_ns // site.window_ns + 1) * site.window_ns + site.grace_ns
+        if 0 < (wait_s := (deadline_ns - time.time_ns()) / 1e9) <= MAX_START_WAIT_S:
+            threading.Event().wait(wait_s)  # time.sleep fails under libfaketime
+
     def _describe_site(self) -> None:
         description = messages.build(
             SiteDescription, center="", time_ns=time.time_ns(), yaml=self._site.to_yaml()
@@ -104,9 +122,11 @@ class ProcessingCenter(Node):
     def _poll(self) -> None:
         for arrivals in self._inputs.take():
             if arrivals.clock_step_ns:
-                self._start_afresh(arrivals.clock_step_ns)
-            if (verdicts := self._engine.step(self._traffic(arrivals))) is not None:
-                self._publish(verdicts)
+                self._follow_clock(arrivals.clock_step_ns)
+            verdicts = self._engine.step(self._time.inward(self._traffic(arrivals)))
+            # The windows that a live step cuts short belong to the clock as it was.
+            if verdicts is not None and (self._replay or not arrivals.clock_step_ns):
+                self._publish(self._time.outward(verdicts))
             if not self._replay:
                 self._wake_at_deadline(arrivals.now_ns)
 
@@ -151,16 +171,17 @@ class ProcessingCenter(Node):
             self._health.note_published(verifications.time_ns)
         self._markers.publish(verdicts)
 
-    def _start_afresh(self, step_ns: int) -> None:
-        """Across a jump of the clock, every track would seem to leap or to stand still."""
-        self.get_logger().warning(f"The clock jumped by {step_ns / 1e9:+.1f} s; starting afresh.")
+    def _follow_clock(self, step_ns: int) -> None:
+        """A replay starts afresh. A live center keeps what it knows of each vehicle."""
+        self.get_logger().warning(f"The clock jumped by {step_ns / 1e9:+.1f} s.")
         self._resets += 1
-        self._drops.update(self._engine.drops)
-        self._engine = Engine(self._site, self._model, self._settings.seed)
         self._health.forget_senders()
         if self._replay:  # a looping bag brings the same sequence numbers again
-            self._drops.update(self._checker.drops)
+            self._drops.update(self._engine.drops + self._checker.drops)
+            self._engine = Engine(self._site, self._model, self._settings.seed)
             self._checker = Checker(self._keys)
+        else:
+            self._time.bridge(step_ns)
 
     def _statuses(self) -> Iterator[Status]:
         findings = self._engine.findings()
