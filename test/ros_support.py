@@ -21,7 +21,7 @@ from lvs_ros.nodes.processes import Processes, loopback_environment, node_comman
 os.environ.update(loopback_environment(), ROS_PYTHON_CHECK_FIELDS="1")
 os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)
 
-PATIENCE_S = float(os.environ.get("LVS_TEST_PATIENCE_S", 120))
+PATIENCE_S = float(os.environ.get("LVS_TEST_PATIENCE_S", 240))
 """Long enough for a busy machine. A passing test never waits this long."""
 
 
@@ -146,4 +146,5 @@ def ros(tmp_path_factory, monkeypatch):
     with ExitStack() as stack:
         monkeypatch.setenv("ROS_DOMAIN_ID", str(stack.enter_context(private_domain())))
         monkeypatch.setenv("ROS_LOG_DIR", str(folder))
+        monkeypatch.setenv("ROS_HOME", str(folder))
         yield Graph(stack, folder)

@@ -124,6 +124,26 @@ def test_a_stricter_policy_never_passes_a_fix_that_the_default_stops(history, st
         assert stricter.position(now_s).open <= default.position(now_s).open
 
 
+@pytest.mark.parametrize(
+    ("age_s", "times_s", "reason"),
+    [
+        (30, [10, 11, 12], "wrong_clock"),
+        (-0.5, [10, 11, 12], "wrong_clock"),
+        (0.3, [10, 11, 12], "stale"),
+        (30, [11.9, 11.95, 12], "stale"),  # a backlog
+        (30, [5, 12], "stale"),  # two of them
+        (30, [5, 6, 7], "stale"),  # and then silence
+    ],
+)
+def test_a_clock_is_wrong_while_misdated_verdicts_keep_coming(age_s, times_s, reason):
+    trusting, holding = after(GOOD), after(BAD)
+    for gate in (trusting, holding):
+        for time_s in times_s:
+            gate.note_age(age_s, 1.0, time_s)
+    assert trusting.position(12) == Position(True, reason)
+    assert holding.position(12) == Position(False, "rejected")
+
+
 def test_old_early_and_repeated_verdicts_are_named():
     freshness = Freshness(GatePolicy())
     faults = [freshness.fault(due * SECOND, 100 * SECOND) for due in (70, 103, 99, 99, 98, 100)]

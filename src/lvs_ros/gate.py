@@ -14,6 +14,9 @@ from lvs_ros.settings import Settings
 
 Fallback = Literal["keep", "close"]
 STALE, NO_VERDICT, HOLD_EXPIRED, RECOVERING = "stale", "no_verdict", "hold_expired", "recovering"
+WRONG_CLOCK = "wrong_clock"
+_LASTING_S = 1.0
+"""A backlog arrives at once. Verdicts that are misdated for longer show a wrong clock."""
 
 
 class GatePolicy(Settings):
@@ -64,26 +67,28 @@ class Position:
 class Gate:
     """The gate's state. `now_s` is always a steady clock's time."""
 
-    def __init__(self, policy: GatePolicy) -> None:
+    def __init__(self, policy: GatePolicy, rejected_s: float | None = None) -> None:
         self._policy = policy
         self._evidence = NO_VERDICT
         self._stale_at_s = math.inf
         self._rejections = 0
         self._verifications = 0
-        self._held_until_s: float | None = None
-        """Set from the rejection that closed the gate until verified windows clear it."""
+        self.rejected_s = rejected_s
+        """When the hold last began; None once verified windows have cleared it."""
+        self._misdated_since_s = self._misdated_until_s = -math.inf
+        self._misdated_for_s = 0.0
 
     def judge(self, judgement: Judgement, now_s: float) -> None:
         """Take in the next window's verdict."""
         policy = self._policy
         # Under jamming the center repeats a rejection without a claim, which is no new evidence.
-        repeated = not judgement.claimed and self._held_until_s is not None
+        repeated = not judgement.claimed and self.rejected_s is not None
         if judgement.verdict == REJECTED and not repeated:
             self._evidence = REJECTED
             self._rejections += 1
             self._verifications = 0
-            if self._rejections >= policy.close_after or self._held_until_s is not None:
-                self._held_until_s = now_s + policy.max_hold_s
+            if self._rejections >= policy.close_after or self.rejected_s is not None:
+                self.rejected_s = now_s
         elif judgement.jammed:
             self._evidence = JAMMING
         elif not judgement.claimed:
@@ -93,29 +98,45 @@ class Gate:
             self._rejections = 0
             self._verifications += 1
             if self._verifications >= policy.reopen_after:
-                self._held_until_s = None
+                self.rejected_s = None
         else:
             self._evidence = UNKNOWN
         self._stale_at_s = now_s + judgement.window_s + policy.stale_after_s
 
+    def note_age(self, age_s: float, window_s: float, now_s: float) -> None:
+        """Take in how long ago, by this host's clock, an authentic verdict's window ended.
+
+        A clock by which it has not yet ended is so slow that the center drops this host's claims.
+        """
+        if 0 <= age_s <= self._policy.max_verdict_age_s:
+            self._misdated_until_s = -math.inf
+            return
+        if now_s >= self._misdated_until_s:
+            self._misdated_since_s = now_s
+        self._misdated_for_s = now_s - self._misdated_since_s
+        self._misdated_until_s = now_s + window_s + max(self._policy.stale_after_s, _LASTING_S)
+
     def evidence(self, now_s: float) -> str:
-        """The latest verdict, or `jamming`, `stale` or `no_verdict`."""
-        return STALE if now_s >= self._stale_at_s else self._evidence
+        """The latest verdict, or `jamming`, `stale`, `no_verdict` or `wrong_clock`."""
+        evidence = STALE if now_s >= self._stale_at_s else self._evidence
+        misdated = now_s < self._misdated_until_s and self._misdated_for_s >= _LASTING_S
+        return WRONG_CLOCK if misdated and evidence in (STALE, NO_VERDICT) else evidence
 
     def position(self, now_s: float) -> Position:
         """Whether a fix passes now."""
         policy, evidence = self._policy, self.evidence(now_s)
-        if self._held_until_s is not None and now_s < self._held_until_s:
+        if self.rejected_s is not None and now_s < self.rejected_s + policy.max_hold_s:
             return Position(False, RECOVERING if evidence == VERIFIED else REJECTED)
         fallback = {
             UNKNOWN: policy.on_unknown,
             JAMMING: policy.on_jamming,
             STALE: policy.on_stale,
             NO_VERDICT: policy.on_stale,
+            WRONG_CLOCK: policy.on_stale,
         }
         if fallback.get(evidence) == "close":
             return Position(False, evidence)
-        return Position(True, evidence if self._held_until_s is None else HOLD_EXPIRED)
+        return Position(True, evidence if self.rejected_s is None else HOLD_EXPIRED)
 
 
 class Freshness:

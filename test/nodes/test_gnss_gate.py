@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from ros_support import values
 from verdict_samples import signed, window
 
 from lvs_ros.errors import InputError
@@ -25,7 +24,7 @@ from sensor_msgs.msg import NavSatFix, NavSatStatus
 
 from lvs_ros.msg import GateState, Verifications
 from lvs_ros.nodes import topics
-from lvs_ros.nodes.diagnostics import ERROR, OK, STALE
+from lvs_ros.nodes.diagnostics import ERROR, STALE
 from lvs_ros.nodes.gnss_gate import GnssGate, without_fix
 
 GOOD, NO_FIX = NavSatStatus.STATUS_GBAS_FIX, -1
@@ -63,6 +62,10 @@ class Bench:
         self.status_out()
         return self
 
+    def restart(self, **parameters):
+        self.ros.remove(self.gate)
+        return self.start(**parameters)
+
     def message(self, verdict, time_ns=None, signer=None, **columns):
         fleet = {"car0": "rejected", "car1": verdict, "car10": "rejected"}
         verdicts = window(time_ns or time.time_ns(), fleet, **columns)
@@ -80,7 +83,7 @@ class Bench:
             self.deliver(self.message(verdict, **columns))
 
     def counts(self):
-        return next(self.gate._verdicts.statuses(False)).values
+        return next(self.gate._verdicts.statuses("verified")).values
 
     def _counted(self):
         return sum(n for key, n in self.counts().items() if key.startswith(("acc", "dropped")))
@@ -184,17 +187,16 @@ def test_replayed_verdicts_are_refused_also_after_the_gate_restarts(bench):
     bench.deliver(*captured)
     assert (bench.status_out(), bench.counts()["dropped_replayed"]) == (NO_FIX, 3)
 
-    bench.ros.remove(bench.gate)
-    bench.start(on_stale="close").deliver(*captured)
+    bench.restart().deliver(*captured)
     assert (bench.status_out(), bench.counts()["dropped_stale"]) == (NO_FIX, 3)
 
 
 def test_a_revoked_center_is_refused_without_a_restart(bench):
     bench.start().say("verified")
     revoke(bench.keys, [("center", "center")])
-    bench.wait_for("keys", OK)
+    bench.ros.wait_until(lambda: bench.say("verified") or "dropped_revoked" in bench.counts())
     bench.say("rejected")
-    assert (bench.status_out(), bench.counts()["dropped_revoked"]) == (GOOD, 1)
+    assert (bench.status_out(), bench.counts()["dropped_revoked"]) == (GOOD, 2)
 
 
 def test_malformed_verdicts_are_counted_and_skipped(bench):
@@ -243,8 +245,48 @@ def test_an_outage_gives_the_fallback_and_its_backlog_changes_nothing(
     backlog = [bench.message("verified" if expected == NO_FIX else "rejected") for _ in range(5)]
     wall.step_s = 30
     bench.deliver(*backlog)
-    assert values(bench.wait_for("verdicts", STALE))["accepted"] == "1"
+    bench.wait_for("verdicts", STALE)
+    assert bench.counts()["accepted"] == 1
     assert (bench.status_out(), bench.counts()["dropped_old"]) == (expected, 5)
+
+
+def test_a_restart_keeps_a_hold_until_it_is_answered_or_over(bench, wall):
+    bench.start().say("rejected")
+    assert bench.restart().status_out() == NO_FIX
+    bench.say(*["verified"] * 3)
+    assert bench.status_out() == bench.restart().status_out() == GOOD
+
+    bench.say("rejected")
+    wall.step_s = 3600
+    assert bench.restart(max_hold_s=7200).status_out() == NO_FIX
+    assert bench.restart(max_hold_s=1800).status_out() == GOOD
+
+
+def test_a_hold_that_cannot_be_kept_still_holds_and_says_so(bench, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(bench.keys / "register.key"))
+    bench.start().say("rejected")
+    assert bench.status_out() == NO_FIX
+    bench.ros.wait_until(lambda: any("set ROS_HOME" in s.message for s in bench.health.values()))
+
+
+@pytest.mark.parametrize(("ahead_s", "how"), [(3600, "ahead of"), (-3600, "behind")])
+def test_a_wrong_clock_is_an_error_that_names_itself_and_ends_with_its_cause(
+    bench, wall, ahead_s, how
+):
+    wall.step_s = ahead_s
+    bench.start(on_stale="close")
+
+    def named():
+        bench.say("verified", time_ns=time.time_ns() - ahead_s * 10**9)
+        levels = [bench.health.get(f"/car1/gnss_gate: {part}") for part in ("gate", "verdicts")]
+        return all(status and status.level == ERROR for status in levels)
+
+    bench.ros.wait_until(named)
+    assert f"s {how} the center's" in bench.health["/car1/gnss_gate: verdicts"].message
+    bench.wait_for_state(GateState.CLOSED, "wrong_clock")
+    wall.step_s = 0
+    bench.say("verified", "verified")
+    bench.wait_for_state(GateState.OPEN, "verified")
 
 
 def test_a_gate_that_hears_no_center_names_the_topic(ros):

@@ -140,6 +140,7 @@ class Demo:
             options["stdin"] = subprocess.PIPE
         label = name or "_".join(filter(None, (module, space)))
         environment = {"AMENT_PREFIX_PATH": sys.prefix} | dict(os.environ)
+        environment["ROS_HOME"] = str(self._keys)  # a gate's hold goes when the keys do
         with (self._out / "logs" / f"{label}.log").open("wb") as log:
             self._children[label] = self._processes.start(
                 command, stdout=log, stderr=log, env=environment, **options

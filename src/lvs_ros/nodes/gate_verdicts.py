@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from rclpy.node import Node
 
-from lvs_ros.gate import Freshness, GatePolicy
+from lvs_ros.gate import NO_VERDICT, WRONG_CLOCK, Freshness, GatePolicy
+from lvs_ros.gate import STALE as OVERDUE
 from lvs_ros.msg import Verifications
 from lvs_ros.nodes import topics
 from lvs_ros.nodes.diagnostics import ERROR, OK, STALE, WARN, Rate, Status
@@ -32,7 +33,10 @@ class Entry(NamedTuple):
 
 
 class OwnVerdicts:
-    """Calls `judge` with each entry that counts, and `rewind` when a replay starts over."""
+    """Calls `judge` with each entry that counts, and `rewind` when a replay starts over.
+
+    `note_age` gets the age and the window of each authentic one, in seconds, even if it is too old.
+    """
 
     def __init__(
         self,
@@ -42,10 +46,11 @@ class OwnVerdicts:
         keys: Keys | None,
         replay: bool,
         judge: Callable[[Entry], None],
+        note_age: Callable[[float, float], None],
         rewind: Callable[[], None],
     ) -> None:
         self._node, self._vehicle, self._keys, self._replay = node, vehicle, keys, replay
-        self._judge, self._rewind = judge, rewind
+        self._judge, self._note_age, self._rewind = judge, note_age, rewind
         self._arrived_ns = self._wall_ns()
         self._checker = Checker(keys, None if replay else self._arrived_ns)
         self._freshness = Freshness(policy)
@@ -71,15 +76,19 @@ class OwnVerdicts:
             return self._drop("malformed")
         if self._vehicle not in message.vehicle:
             return
-        if not self._checker.accepts(message, self._arrived_ns):
-            return self._drop(self._checker.drops.popitem()[0])  # its only count, so the cause
+        accepted = self._checker.accepts(message, self._arrived_ns)
+        refusal = "" if accepted else self._checker.drops.popitem()[0]  # its only count
+        end_ns = message.time_ns + message.window_ns
+        if refusal in ("", "stale"):
+            self._age_s = (self._arrived_ns - end_ns) / 1e9
+            self._note_age(self._age_s, message.window_ns / 1e9)
+        if refusal:
+            return self._drop(refusal)
         row = message.vehicle.index(self._vehicle)
         try:
             values = [getattr(message, name)[row] for name in Entry._fields[2:]]
         except IndexError:
             return self._drop("malformed")
-        end_ns = message.time_ns + message.window_ns
-        self._age_s = (self._arrived_ns - end_ns) / 1e9
         if fault := self._freshness.fault(end_ns, self._arrived_ns):
             return self._drop(fault)
         self._accepted += 1
@@ -89,8 +98,8 @@ class OwnVerdicts:
         self._drops[cause] += 1
         self._dropped_s[cause] = time.monotonic()
 
-    def statuses(self, missed: bool) -> Iterator[Status]:
-        """`missed` says that the gate is without a fresh verdict."""
+    def statuses(self, evidence: str) -> Iterator[Status]:
+        """`evidence` is that of `Gate`."""
         values = {
             "accepted": self._accepted,
             "rate_hz": self._rate.update(self._accepted),
@@ -99,7 +108,9 @@ class OwnVerdicts:
         }
         since_s = time.monotonic() - WARN_AFTER_DROP_S
         recent = sorted(cause for cause, at_s in self._dropped_s.items() if at_s > since_s)
-        if missed:
+        if evidence == WRONG_CLOCK:
+            yield Status("verdicts", ERROR, self._why_misdated(), values)
+        elif evidence in (OVERDUE, NO_VERDICT):
             yield Status("verdicts", STALE, self._why_none(recent), values)
         elif recent and recent != ["stale"]:  # the window under way at the start is always stale
             yield Status("verdicts", WARN, f"refusing some: {', '.join(recent)}", values)
@@ -113,15 +124,24 @@ class OwnVerdicts:
         else:
             yield Status("keys", OK, "checking the center's signature")
 
+    def _why_misdated(self) -> str:
+        about = f"this host's clock is about {abs(self._age_s):.1f} s"
+        if self._age_s < 0:
+            return f"{about} behind the center's. Synchronise it, for example with chrony"
+        return (
+            f"{about} ahead of the center's, or verdicts are that late. Synchronise it, for "
+            "example with chrony, and keep max_verdict_age_s above the site's grace_s"
+        )
+
     def _why_none(self, recent: list[str]) -> str:
         topic = self._subscription.topic_name
         if {"old", "future", "stale"} & set(recent):
-            return (
-                f"refusing {', '.join(recent)} verdicts; synchronise the clocks, and keep "
-                "max_verdict_age_s above the site's grace_s"
-            )
+            return f"waiting for a fresh verdict; refused: {', '.join(recent)}"
         if recent:
             return f"refusing verdicts ({', '.join(recent)}); are both keys from one `lvs keys`?"
         if not self._node.count_publishers(topic):
             return f"nothing publishes {topic}; start the center, or remap {topics.VERIFICATIONS}"
-        return f"no claim of {self._vehicle} is being judged; check the center and the vehicle node"
+        return (
+            f"no claim of {self._vehicle} is being judged; check the vehicle node, its clock, and "
+            "the center's diagnostics"
+        )

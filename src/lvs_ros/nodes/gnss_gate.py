@@ -15,7 +15,7 @@ from lvs_ros.errors import InputError
 from lvs_ros.gate import (
     HOLD_EXPIRED,
     NO_VERDICT,
-    STALE,
+    WRONG_CLOCK,
     Gate,
     GatePolicy,
     Judgement,
@@ -24,6 +24,7 @@ from lvs_ros.gate import (
 from lvs_ros.msg import GateState
 from lvs_ros.nodes import diagnostics, topics
 from lvs_ros.nodes.diagnostics import ERROR, OK, WARN, Diagnostics, Rate, Status
+from lvs_ros.nodes.gate_hold import HoldFile
 from lvs_ros.nodes.gate_verdicts import Entry, OwnVerdicts
 from lvs_ros.nodes.navsat import FIX_TOPIC
 from lvs_ros.nodes.parameters import declare_settings
@@ -33,7 +34,7 @@ from lvs_ros.security import node_keys
 
 VERIFIED_TOPIC, STATE_TOPIC = "fix_verified", "gate_state"
 NO_FIX_AFTER_S = 3.0
-_LEVELS = {VERIFIED: OK, UNKNOWN: OK, HOLD_EXPIRED: ERROR}
+_LEVELS = {VERIFIED: OK, UNKNOWN: OK, HOLD_EXPIRED: ERROR, WRONG_CLOCK: ERROR}
 
 
 class GateSettings(GatePolicy):
@@ -69,7 +70,10 @@ class GnssGate(Node):
         if self._source == self.resolve_topic_name(VERIFIED_TOPIC):
             raise InputError(f"fix and fix_verified are both {self._source}. Remap one of them.")
 
-        self._gate = Gate(settings)
+        self._hold = (
+            HoldFile(keys, self.get_fully_qualified_name()) if keys and not self._replay else None
+        )
+        self._gate = Gate(settings, self._resume(self._hold) if self._hold else None)
         self._announced = Position(True, NO_VERDICT)
         self._latest = UNKNOWN, UNKNOWN, -math.inf
         self._fix_s = -math.inf
@@ -80,7 +84,14 @@ class GnssGate(Node):
         self._states = self.create_publisher(GateState, STATE_TOPIC, topics.latched())
         self._radio = RadioFix(self)
         self._verdicts = OwnVerdicts(
-            self, settings.vehicle, settings, keys, self._replay, self._judge, self._rewind
+            self,
+            settings.vehicle,
+            settings,
+            keys,
+            self._replay,
+            self._judge,
+            self._note_age,
+            self._rewind,
         )
         self.create_subscription(
             NavSatFix, FIX_TOPIC, self._forward, topics.best_effort(), raw=True
@@ -88,6 +99,17 @@ class GnssGate(Node):
         self._diagnostics = Diagnostics(self, self._statuses)
         steady_timer(self, diagnostics.PERIOD_S, self._publish_state)
         self._publish_state()
+
+    def _resume(self, hold: HoldFile) -> float | None:
+        """When the hold of an earlier run began, if it still lasts."""
+        if (age_s := hold.age_s()) is None or age_s >= self._settings.max_hold_s:
+            hold.keep(False)
+            return None
+        self.get_logger().warning(
+            f"Starting closed, after a rejection {age_s:.0f} s ago. To start open, delete "
+            f"{hold.path}."
+        )
+        return self._now_s() - age_s
 
     def _now_s(self) -> float:
         """Steady time. In a replay it is `/clock`, so that a pause uses up no hold."""
@@ -109,12 +131,17 @@ class GnssGate(Node):
 
     def _judge(self, entry: Entry) -> None:
         now_s, claimed = self._now_s(), math.isfinite(entry.claimed_latitude_deg)
-        jammed = entry.attack == JAMMING
+        jammed, before_s = entry.attack == JAMMING, self._gate.rejected_s
         self._gate.judge(Judgement(entry.verdict, jammed, claimed, entry.window_ns / 1e9), now_s)
+        if self._hold and self._gate.rejected_s != before_s:
+            self._hold.keep(self._gate.rejected_s is not None)
         if claimed or jammed or entry.verdict == REJECTED:
             self._latest = entry.verdict, entry.attack, now_s
         self._announce_change()
         self._radio.publish(entry)
+
+    def _note_age(self, age_s: float, window_s: float) -> None:
+        self._gate.note_age(age_s, window_s, self._now_s())
 
     def _rewind(self) -> None:
         self._gate, self._latest = Gate(self._settings), (UNKNOWN, UNKNOWN, -math.inf)
@@ -149,9 +176,13 @@ class GnssGate(Node):
         message = f"{state} ({position.reason})"
         if position.reason == HOLD_EXPIRED:
             message += f": {settings.max_hold_s:g} s after a rejection, fixes pass unverified"
+        if position.reason == WRONG_CLOCK:
+            message += ": no fix can be checked until this host's clock agrees with the center's"
+        if self._hold and self._hold.fault:
+            message += f"; a restart would not know of this ({self._hold.fault}), so set ROS_HOME"
         if settings.monitor_only:
             message += ", monitoring only"
-        level = _LEVELS.get(position.reason, WARN) if position.open else WARN
+        level = max(_LEVELS.get(position.reason, WARN), OK if position.open else WARN)
         values = {"vehicle": settings.vehicle, "state": state, "reason": position.reason}
         yield Status("gate", level, message, values)
 
@@ -161,7 +192,7 @@ class GnssGate(Node):
             yield Status("fixes", diagnostics.STALE, hint, counts)
         else:
             yield Status("fixes", OK, "receiving", counts)
-        yield from self._verdicts.statuses(self._gate.evidence(now_s) in (STALE, NO_VERDICT))
+        yield from self._verdicts.statuses(self._gate.evidence(now_s))
 
 
 def main() -> None:
