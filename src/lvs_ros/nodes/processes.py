@@ -77,11 +77,17 @@ class Processes:
     def start(self, command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         """Start a child from the main thread. `options` are those of `subprocess.Popen`."""
         options.setdefault("stdin", subprocess.DEVNULL)
-        prctl = ctypes.CDLL(None).prctl
+        prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+
+        def end_with_parent() -> None:
+            prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            if os.getppid() != parent:  # it died before we could ask
+                os._exit(1)
+
         child = subprocess.Popen(
             command,
             start_new_session=True,  # so that Ctrl-C reaches only us, and we stop them in order
-            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+            preexec_fn=end_with_parent,
             **options,
         )
         self._children.append(child)
