@@ -19,11 +19,23 @@ LIAR = "car2"
 
 
 def scenario(**changes):
-    """A long grace keeps a busy test machine from making messages late."""
-    return load_scenario("demo").changed(site={"window_s": 0.2, "grace_s": 1.0}, **changes)
+    """A long grace keeps a busy test machine from making messages late.
+
+    Each live run loses other messages, and so takes another path through the particle filters.
+    The low rate keeps every such path free of false alarms.
+    """
+    site = {"window_s": 0.2, "grace_s": 1.0, "false_alarm_rate": 1e-6}
+    return load_scenario("demo").changed(site=site, **changes)
 
 
-def lying(duration_s, start_s=0):
+def lying(duration_s):
+    """The liar leaps with every claim, so any part of the recording gives it away."""
+    lie = {"kind": "random_offset", "vehicles": [LIAR], "distance_m": 150}
+    return simulate(scenario(duration_s=duration_s, attacks=[lie]))
+
+
+def jumping(duration_s, start_s):
+    """The liar leaps once, and from then on only the radio gives it away."""
     lie = {"kind": "constant_offset", "vehicles": [LIAR], "distance_m": 80, "start_s": start_s}
     return simulate(scenario(duration_s=duration_s, attacks=[lie]))
 
@@ -54,8 +66,9 @@ def lab(tmp_path_factory):
 class Field:
     """Sends a recording as if it were happening now, from the given node's timer."""
 
-    def __init__(self, node, recording, keys=None, namespace="", subscribers=1):
-        self._subscribers = subscribers
+    def __init__(self, node, recording, keys=None, namespace="", subscribers=1, behind=0):
+        """It starts once it has that many subscribers, with `behind` windows that are past."""
+        self._subscribers, self._behind = subscribers, behind
         self.offsets_s = {}
         """How far each sender's clock is ahead. The key None is for all of them."""
         self.silent = set()
@@ -86,7 +99,7 @@ class Field:
                 p.get_subscription_count() < self._subscribers for p in self._publishers.values()
             ):
                 return
-            self._shift = time.time_ns() // span - self._next
+            self._shift = time.time_ns() // span - self._next - self._behind
         while self._next + self._shift < time.time_ns() // span:
             claims, rss = (r[r["time_ns"] // span == self._next] for r in (self._claims, self._rss))
             for number, vehicle in enumerate(claims["vehicle"]):
@@ -123,11 +136,11 @@ class Outputs:
         self.verifications.clear()
         self.attacks.clear()
 
-    def of(self, vehicle, column="verdict"):
+    def of(self, vehicle, column="verdict", since_ns=0):
         return [
             getattr(message, column)[message.vehicle.index(vehicle)]
             for message in self.verifications
-            if vehicle in message.vehicle
+            if vehicle in message.vehicle and message.time_ns >= since_ns
         ]
 
     def caught_the_liar(self):

@@ -11,23 +11,24 @@ from lvs_ros import api
 from lvs_ros.recordings.bags import BagReader, read_messages
 
 SCENARIO = """
-duration_s: 6
+duration_s: DURATION
 site:
   window_s: 0.5
   grace_s: 1
+  false_alarm_rate: 1.0e-6
   rsus:
     - {id: a, east_m: 45, north_m: 40}
     - {id: b, east_m: -40, north_m: 45}
     - {id: c-1, east_m: 0, north_m: -50}
 traffic: {vehicles: 2}
 attacks:
-  - {kind: constant_offset, vehicles: [car2], distance_m: 120, start_s: 3}
+  - {kind: random_offset, vehicles: [car2], distance_m: 150, start_s: 2}
 """
+"""The liar leaps with every claim, so it is caught even if a busy machine starts the nodes late."""
 
 
-@pytest.fixture
-def demo(ros, tmp_path):
-    (tmp_path / "short.yaml").write_text(SCENARIO)
+def start_demo(ros, tmp_path, duration_s):
+    (tmp_path / "short.yaml").write_text(SCENARIO.replace("DURATION", str(duration_s)))
     arguments = "demo", "--out", tmp_path / "out", "--scenario", tmp_path / "short.yaml"
     return ros.lvs(*arguments, env=os.environ | {"TMPDIR": str(tmp_path)})
 
@@ -43,7 +44,8 @@ def nodes(folder):
     return found
 
 
-def test_it_catches_the_liar_and_leaves_a_bag_and_nothing_else(ros, demo, tmp_path):
+def test_it_catches_the_liar_and_leaves_a_bag_and_nothing_else(ros, tmp_path):
+    demo = start_demo(ros, tmp_path, 12)
     ros.wait_until(lambda: len(nodes(tmp_path)) == 8)
     assert ros.finish(demo) == 0, ros.log(demo)
     assert not nodes(tmp_path)
@@ -61,7 +63,8 @@ def test_it_catches_the_liar_and_leaves_a_bag_and_nothing_else(ros, demo, tmp_pa
     assert "rejected" in again["verdict"][again["vehicle"] == "car2"]
 
 
-def test_ctrl_c_in_mid_run_closes_the_bag_and_leaves_no_process(ros, demo, tmp_path):
+def test_ctrl_c_in_mid_run_closes_the_bag_and_leaves_no_process(ros, tmp_path):
+    demo = start_demo(ros, tmp_path, 90)
     ros.wait_until(lambda: "RSU a: up" in ros.log(demo))
     demo.send_signal(signal.SIGINT)
     assert ros.finish(demo) == 130
@@ -71,7 +74,8 @@ def test_ctrl_c_in_mid_run_closes_the_bag_and_leaves_no_process(ros, demo, tmp_p
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_while_it_starts_leaves_no_process(ros, demo, tmp_path, stop):
+def test_a_signal_while_it_starts_leaves_no_process(ros, tmp_path, stop):
+    demo = start_demo(ros, tmp_path, 90)
     ros.wait_until(lambda: len(nodes(tmp_path)) >= 2)
     demo.send_signal(stop)
     assert ros.finish(demo) != 0

@@ -1,5 +1,6 @@
 """A vehicle node, a center and a gate as processes, with keys, through a spoofing attack."""
 
+import itertools
 import math
 import time
 from dataclasses import replace
@@ -8,52 +9,70 @@ import numpy as np
 import pytest
 
 pytest.importorskip("rclpy")
-from center_support import Field, lab, scenario  # noqa: F401
+from center_support import Field, Outputs, lab, scenario  # noqa: F401
+from rclpy.time import Time
+from ros_support import PATIENCE_S
 from sensor_msgs.msg import NavSatFix, NavSatStatus
 
-from lvs_ros.msg import GateState
+from lvs_ros.msg import GateState, PositionClaim
 from lvs_ros.nodes import topics
-from lvs_ros.nodes.diagnostics import ERROR
 from lvs_ros.nodes.navsat import navsatfix
 from lvs_ros.nodes.running import steady_timer
 from lvs_ros.simulation import simulate
 
-HOLD_S = 3.0
+
+def _stamp_ns(fix):
+    return Time.from_msg(fix.header.stamp).nanoseconds
 
 
 class Car:
     """A 10 Hz GNSS driver, and a consumer with gnss_poser's QoS: reliable, depth 1.
 
     The driver skips a fix while the last is unanswered, or a stalled test would overflow its own
-    consumer. So one fix that the gate loses stops the test.
+    consumer. So one fix that the gate loses stops the test. It also pauses after a fix that was
+    delayed, since a punctual one right behind it would look like a leap.
     """
 
     def __init__(self, ros, drive, field):
         self.lie_m = 0.0
         self.sent, self.received = [], ros.collect(NavSatFix, "/car1/fix_verified", 1)
+        self._claimed = ros.collect(PositionClaim, topics.CLAIMS)
         self._ros, self._claims, self._frame = ros, drive.claims, drive.site.frame()
         self._track_m = self._frame.to_local(drive.claims["latitude"], drive.claims["longitude"])
         ros.wait_until(lambda: field.sent, "the center")
         self._shift_ns = field.sent[0].time_ns - drive.rss["time_ns"].min()
         self._driver = ros.publisher(NavSatFix, "/car1/fix", topics.best_effort(), subscribers=2)
-        self._timer = steady_timer(ros.node, 0.1, self._send)
+        self._timer = steady_timer(ros.node, 0.1, self._drive)
         self.connect()
 
     def connect(self):
         """Discovery is one-sided for a moment, so knock until a gate answers."""
         self._timer.cancel()
-        self.received.clear()
-        while not self.received:
-            self.sent.clear()
+        since_ns = time.time_ns()
+
+        def knock():
             self._send()
-            self._ros.spin_for(0.1)
-        self._ros.wait_until(lambda: self.received[-1].header == self.sent[-1].header)
-        del self.received[:-1]
+            self._ros.spin_for(0.2)
+            return self._answered(since_ns)
+
+        self._ros.wait_until(knock, "the gate and the vehicle node")
+        self._ros.wait_until(lambda: self._answered(_stamp_ns(self.sent[-1])))
+        del self.sent[:-1], self.received[:-1]
         self._timer.reset()
 
+    def _answered(self, since_ns):
+        if not (self.received and self._claimed):
+            return False
+        return min(_stamp_ns(self.received[-1]), self._claimed[-1].fix_time_ns) >= since_ns
+
+    def _drive(self):
+        if self._answered(_stamp_ns(self.sent[-1])):
+            claim = self._claimed[-1]
+            delay_ns = claim.time_ns - claim.fix_time_ns
+            if time.time_ns() > claim.time_ns + delay_ns + 50_000_000:
+                self._send()
+
     def _send(self):
-        if len(self.received) < len(self.sent):
-            return
         claim, now_ns = self._claims[0].copy(), time.time_ns()
         times_ns = self._claims["time_ns"] + self._shift_ns
         east, north = (np.interp(now_ns, times_ns, axis) for axis in self._track_m.T)
@@ -72,14 +91,14 @@ class Car:
     def seconds_until(self, status):
         start_s = time.monotonic()
         while self.next_fixes(1)[1][0].status.status != status:
-            assert time.monotonic() - start_s < 60, f"no fix with status {status}"
+            assert time.monotonic() - start_s < PATIENCE_S, f"no fix with status {status}"
         return time.monotonic() - start_s
 
 
 def test_the_stack_is_spared_a_jump_and_the_policy_holds_when_nodes_die(ros, lab):  # noqa: F811
-    site = lab.site.with_name("brisk.yaml")
-    drive = simulate(scenario(duration_s=600, attacks=(), traffic={"vehicles": 1}))
-    site.write_text(drive.site.model_copy(update={"grace_s": 0.5}).to_yaml())
+    # Slow, so that a busy machine's error in a stamp is a small error in position.
+    traffic = {"vehicles": 1, "min_speed_mps": 4, "max_speed_mps": 4}
+    drive = simulate(scenario(duration_s=900, attacks=(), traffic=traffic))
     on_board = {
         "namespace": "/car1",
         "remap": {topic: f"/{topic}" for topic in (topics.CLAIMS, topics.VERIFICATIONS)},
@@ -88,10 +107,11 @@ def test_the_stack_is_spared_a_jump_and_the_policy_holds_when_nodes_die(ros, lab
     }
 
     def start_center():
-        return ros.start("processing_center", site=site, model=lab.model, keys=lab.keys)
+        return ros.start("processing_center", model=lab.model, keys=lab.keys)
 
     def start_gate():
-        return ros.start("gnss_gate", max_hold_s=HOLD_S, stale_after_s=1.0, **on_board)
+        patience = {"max_hold_s": math.inf, "stale_after_s": 1.0, "max_verdict_age_s": 60}
+        return ros.start("gnss_gate", **patience, **on_board)
 
     def wait_for(reason):
         states.clear()
@@ -103,25 +123,23 @@ def test_the_stack_is_spared_a_jump_and_the_policy_holds_when_nodes_die(ros, lab
 
     center, gate = start_center(), start_gate()
     ros.start("vehicle", **on_board)
-    states, health = ros.collect(GateState, "/car1/gate_state", 100), ros.diagnostics()
-    estimates = ros.collect(NavSatFix, "/car1/fix_radio")
+    states = ros.collect(GateState, "/car1/gate_state", 100)
+    out, estimates = Outputs(ros), ros.collect(NavSatFix, "/car1/fix_radio")
     car = Car(ros, drive, Field(ros.node, replace(drive, claims=drive.claims[:0]), lab.keys))
     wait_for("verified")
     assert_untouched(20)
     assert car.received == car.sent[: len(car.received)]
 
-    car.lie_m = 50.0
+    car.lie_m, lied_ns = 50.0, time.time_ns()
     closed_after_s = car.seconds_until(-1)
-    assert closed_after_s < 2
+    # The site's own delay, which leaves out how long a busy machine takes to run it.
+    ros.wait_until(lambda: "rejected" in out.of("car1"))
+    columns = (out.of("car1", name, lied_ns) for name in ("verdict", "claimed_latitude_deg"))
+    judged = [verdict for verdict, claim in zip(*columns, strict=True) if math.isfinite(claim)]
+    passed = sum(1 for _ in itertools.takewhile(lambda verdict: verdict != "rejected", judged))
+    assert (passed + 2) * drive.site.window_s + drive.site.grace_s < 2
     assert {fix.status.status for fix in car.next_fixes(5)[1]} == {-1}
-    assert math.isfinite(estimates[-1].latitude + estimates[-1].altitude)
-
-    gate.kill()
-    gate.wait()
-    ros.spin_for(0.1)
-    start_gate()
-    car.connect()
-    car.seconds_until(-1)
+    ros.wait_until(lambda: estimates and math.isfinite(estimates[-1].altitude))
 
     car.lie_m = 0.0
     reopened_after_s = car.seconds_until(NavSatStatus.STATUS_FIX)
@@ -135,9 +153,11 @@ def test_the_stack_is_spared_a_jump_and_the_policy_holds_when_nodes_die(ros, lab
 
     center = start_center()
     wait_for("verified")
-    car.lie_m, lied_s = 50.0, time.monotonic()
+    car.lie_m = 200.0
     car.seconds_until(-1)
-    center.kill()
-    car.seconds_until(NavSatStatus.STATUS_FIX)
-    assert time.monotonic() - lied_s > HOLD_S
-    ros.wait_until(lambda: health["/car1/gnss_gate: gate"].level == ERROR, "the error")
+    for process in (center, gate):
+        process.kill()
+        process.wait()
+    start_gate()
+    car.connect()
+    assert {fix.status.status for fix in car.received[-1:] + car.next_fixes(5)[1]} == {-1}

@@ -77,7 +77,8 @@ def test_loss_and_a_partition_are_no_attack_and_heal(ros, lab, hosts, tmp_path):
 
     def published(kind):
         ros.spin_for(0.3)
-        return [message for _, _, message in read_messages(bag, f"lvs_ros/msg/{kind}")]
+        package = "diagnostic_msgs" if kind == "DiagnosticArray" else "lvs_ros"
+        return [message for _, _, message in read_messages(bag, f"{package}/msg/{kind}")]
 
     def judged_rightly_for(windows):
         start = len(published("Verifications"))
@@ -92,14 +93,17 @@ def test_loss_and_a_partition_are_no_attack_and_heal(ros, lab, hosts, tmp_path):
     judged_rightly_for(1)
     lose(20)
     judged_rightly_for(20)
-    assert any(0 < sum(message.rsu_alive) < 4 for message in published("Attacks")[-15:])
+    ros.wait_until(lambda: any(0 < sum(m.rsu_alive) < 4 for m in published("Attacks")[-15:]))
 
-    logged = len(ros.log(center))
+    def inputs_are(message):
+        parts = [status for array in published("DiagnosticArray") for status in array.status]
+        return [part.message for part in parts if part.name.endswith(": inputs")][-1:] == [message]
+
     lose(100)
-    ros.wait_until(lambda: "claims and reports have stopped" in ros.log(center)[logged:])
+    ros.wait_until(lambda: inputs_are("claims and reports have stopped"))
     ros.spin_for(float(os.environ.get("LVS_TEST_PARTITION_S", 0)))
     lose(0)
-    ros.wait_until(lambda: "inputs: receiving" in ros.log(center)[logged:])
+    ros.wait_until(lambda: inputs_are("receiving"))
     ros.wait_until(lambda: all(published("Attacks")[-1].rsu_alive))
     judged_rightly_for(1)
     for message in published("Attacks"):

@@ -69,10 +69,9 @@ def test_on_a_terminal_it_draws_a_screen_and_gives_the_cursor_back(ros):
             output.extend(screen.read(2**20) or b"")
             return text.encode() in output
 
-        ros.wait_until(lambda: drawn("Recent attacks"))
+        ros.wait_until(lambda: drawn("Recent attacks") and drawn(SHOWN))
         monitor.terminate()
         ros.wait_until(lambda: drawn("\x1b[?25h"), "the cursor")
-    assert SHOWN.encode() in output
     assert b"\x1b]0;" not in output
 
 

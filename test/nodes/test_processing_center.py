@@ -4,6 +4,7 @@ import copy
 import math
 import os
 import random
+import shutil
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from ros_support import values
 from visualization_msgs.msg import MarkerArray
 
 from lvs_ros import messages
+from lvs_ros.engine.inbox import MAX_CLOCK_LEAD_NS
 from lvs_ros.engine.traffic import CLAIM, make_rows
 from lvs_ros.errors import InputError
 from lvs_ros.msg import PositionClaim, RssReport, SiteDescription
@@ -23,10 +25,10 @@ from lvs_ros.nodes.diagnostics import ERROR, OK, STALE, WARN
 from lvs_ros.nodes.markers import MARKERS_TOPIC
 from lvs_ros.nodes.processes import node_command
 from lvs_ros.nodes.processing_center import ProcessingCenter
-from lvs_ros.security import Checker, Signer, node_keys
+from lvs_ros.security import Checker, Signer, node_keys, revoke
 from lvs_ros.simulation import simulate
 
-TRAFFIC = lying(300)
+TRAFFIC = lying(600)
 
 
 @pytest.fixture(autouse=True)
@@ -132,23 +134,29 @@ def test_wrong_clocks_and_silence_are_named_and_harm_nobody_else(ros, lab, statu
     out, field = Outputs(ros), Field(ros.node, traffic, lab.keys)
     field.offsets_s = {"southeast": 3, "car3": 8470}
 
-    assert "ahead" in (ahead := status("rsu southeast", ERROR)).message
-    assert float(values(ahead)["clock_offset_s"]) == pytest.approx(3, abs=1)
-    offset_s = float(values(status("vehicle car3", WARN))["clock_offset_s"])
-    assert offset_s == pytest.approx(8470, abs=5)
+    def judged_by_three(since_ns):
+        honest = out.of("car1", "score", since_ns)
+        return "rejected" in out.of(LIAR, since_ns=since_ns) and any(score < 0 for score in honest)
+
+    def off_by(seconds):  # a stall of this process lowers the offset, but only for a moment
+        return lambda s: abs(float(values(s)["clock_offset_s"]) - seconds) < 0.5
+
+    assert "ahead" in status("rsu southeast", ERROR, off_by(3)).message
+    assert "ahead" in status("vehicle car3", WARN, off_by(8470)).message
     status("vehicle car4", WARN, lambda s: "MAC address" in s.message)
     status("rsu northeast", OK)
-    ros.wait_until(out.caught_the_liar)
+    ros.wait_until(lambda: judged_by_three(0))
     assert "rejected" not in out.of("car3") + out.of("car4")
     assert "verified" not in out.of("car3") + out.of("car4")
 
+    since_ns = time.time_ns() + MAX_CLOCK_LEAD_NS  # a report that was delayed may have counted
     field.offsets_s["southeast"] = -3600  # from before the center started, so refused as stale
     status("rsu southeast", ERROR, lambda s: "behind" in s.message)
     field.silent.add("southeast")
     status("rsu southeast", STALE)
-    out.clear()
-    ros.wait_until(lambda: out.caught_the_liar() and out.attacks)
-    assert not any(m.rsu_alive[m.rsu.index("southeast")] or any(m.rsu_jammed) for m in out.attacks)
+    ros.wait_until(lambda: judged_by_three(since_ns) and out.attacks[-1].time_ns > since_ns)
+    later = [message for message in out.attacks if message.time_ns > since_ns]
+    assert not any(m.rsu_alive[m.rsu.index("southeast")] or any(m.rsu_jammed) for m in later)
 
 
 def test_an_outage_is_stale_and_its_backlog_is_late(ros, lab, status):
@@ -156,6 +164,7 @@ def test_an_outage_is_stale_and_its_backlog_is_late(ros, lab, status):
     out, field = Outputs(ros), Field(ros.node, TRAFFIC, lab.keys)
     ros.wait_until(out.caught_the_liar)
     field.backlog = backlog = []
+    ros.wait_until(lambda: len(backlog) > 60)  # more than a window and its grace
     status("inputs", STALE)
     field.backlog = None
     for message in backlog:
@@ -184,11 +193,12 @@ def test_a_flood_of_invented_ids_pushes_nobody_out(ros, lab, status, tmp_path):
         rows = make_rows(CLAIM, [time.time_ns()] * 200, vehicle=ghosts, latitude=48, longitude=11)
         for raw in messages.encode_claims(rows):
             flooder.publish(raw)
-        return sum(len(m.vehicle) > 4 for m in out.verifications) > 5
+        return sum(len(m.vehicle) > 4 and any(m.rsu_alive) for m in out.attacks) > 5
 
     ros.wait_until(flood)
-    assert all(len(m.vehicle) <= 20 and {"car1", LIAR} <= {*m.vehicle} for m in out.verifications)
-    assert int(values(status("drops", WARN))["too_many_vehicles"]) > 500
+    assert all(len(m.vehicle) <= 20 for m in out.attacks)
+    assert all({"car1", LIAR} <= {*m.vehicle} for m in out.attacks if any(m.rsu_alive))
+    status("drops", where=lambda s: int(values(s).get("too_many_vehicles", 0)) > 500)
     assert int(status("vehicles").message.split()[0]) <= 40
     assert len(center._health.heard) == 4
 
@@ -200,19 +210,38 @@ def test_a_killed_center_comes_back_and_refuses_what_it_accepted_before(ros, lab
     first.kill()
     ros.finish(first)
     old, boot_id = field.sent[-8:], out.verifications[-1].boot_id
-    ros.add(ProcessingCenter, model=lab.model, keys=lab.keys)
+    center = ros.add(ProcessingCenter, model=lab.model, keys=lab.keys)
     ros.wait_until(lambda: out.verifications[-1].boot_id != boot_id)
     out.clear()
     ros.wait_until(out.caught_the_liar)
-    before = int(values(status("drops")).get("stale", 0))
+    before = center._checker.drops["stale"]
     for message in old:
         field.publish(message)
     status("drops", where=lambda s: values(s).get("stale") == str(before + len(old)))
 
 
+def test_revoked_keys_stop_working_without_a_restart(ros, lab, status, tmp_path):
+    keys = shutil.copytree(lab.keys, tmp_path / "keys")
+    ros.add(ProcessingCenter, site=lab.site, keys=keys)
+    out = Outputs(ros)
+    Field(ros.node, TRAFFIC, lab.keys)
+    ros.wait_until(lambda: out.attacks and all(out.attacks[-1].rsu_alive))
+    revoke(keys, [("vehicle", LIAR), ("rsu", "southeast")])
+    status("drops", where=lambda s: "revoked" in values(s))
+    since_ns = time.time_ns()
+    ros.wait_until(lambda: np.isfinite(out.of("car1", "claimed_latitude_deg", since_ns)).sum() > 3)
+    assert np.isnan(out.of(LIAR, "claimed_latitude_deg", since_ns)).all()
+    later = [message for message in out.attacks if message.time_ns >= since_ns]
+    assert {m.rsu[n] for m in later for n in np.flatnonzero(m.rsu_alive)} == {
+        "northeast",
+        "northwest",
+        "southwest",
+    }
+
+
 def test_two_sites_in_two_namespaces_do_not_mix(ros, lab):
     latest = ros.diagnostics()
-    honest = simulate(scenario(duration_s=300, attacks=[]))
+    honest = simulate(scenario(duration_s=600, attacks=[]))
     for namespace, traffic in (("/east", TRAFFIC), ("/west", honest)):
         ros.add(ProcessingCenter, namespace=namespace, model=lab.model, accept_unsigned=True)
         Field(ros.node, traffic, namespace=namespace)
@@ -250,9 +279,9 @@ def test_steps_of_the_system_clock_raise_no_alarm_and_no_flood(ros, lab, status,
         draft.replace(offset)
         field.offsets_s[None] = step_s
         status("model", where=lambda s, resets=resets: values(s)["clock_resets"] == str(resets))
-        seen = len(out.of("car1"))
-        ros.wait_until(lambda seen=seen: "verified" in out.of("car1")[seen + 5 :])
-    assert out.verifications[-1].time_ns > time.time_ns() + 86_000e9
+        since_ns = time.time_ns() + max(step_s, 0) * 10**9  # past every window from before
+        ros.wait_until(lambda ns=since_ns: "verified" in out.of("car1", since_ns=ns))
+    assert out.verifications[-1].time_ns == pytest.approx(time.time_ns() + 86_400e9, abs=300e9)
     assert len(out.verifications) < len(field.sent) / 8 + 50
     assert "rejected" not in out.of("car1")
     assert not any(any(message.rsu_jammed) for message in out.attacks)

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from center_support import Outputs, lying
+from center_support import Outputs, jumping, scenario
 from hypothesis import given
 from hypothesis import strategies as st
+from rclpy.serialization import serialize_message
 from rclpy.time import Time
 from ros_support import values
 from rosgraph_msgs.msg import Clock
@@ -14,12 +15,16 @@ from rosgraph_msgs.msg import Clock
 from lvs_ros import api, messages
 from lvs_ros.engine.inbox import MAX_CLOCK_LEAD_NS
 from lvs_ros.engine.traffic import CLAIM, make_rows
+from lvs_ros.messages import wire
 from lvs_ros.msg import PositionClaim
 from lvs_ros.nodes import topics
-from lvs_ros.nodes.player import with_ticks
+from lvs_ros.nodes.player import Player, Playlist, with_ticks
 from lvs_ros.nodes.processing_center import ProcessingCenter
+from lvs_ros.nodes.recorder import Recorder
+from lvs_ros.recordings.bags import BagWriter
+from lvs_ros.recordings.bags.traffic import site_bytes
 
-SITE = lying(1).site
+SITE = scenario().site
 
 
 def play(ros, out, path, expected):
@@ -40,13 +45,14 @@ def play(ros, out, path, expected):
 
 def untidy():
     """With a liar, late rows, a vehicle 8,470 s ahead, an RSU 3 s off, and an hour's silence."""
-    recording, rng = lying(14, start_s=5), np.random.default_rng(0)
+    recording, rng = jumping(14, start_s=5), np.random.default_rng(0)
     claims, rss = recording.claims.copy(), recording.rss.copy()
     for rows in (claims, rss):
         rows["time_ns"][rows["time_ns"] > rows["time_ns"].min() + 10e9] += 3600 * 10**9
         rows["received_ns"] = rows["time_ns"] + rng.choice([0, 0, 10**9, 12 * 10**8], len(rows))
     claims["time_ns"][claims["vehicle"] == "car3"] += 8470 * 10**9
-    rss["time_ns"][rss["rsu"] == "southeast"] -= 3 * 10**9
+    adrift = (rss["rsu"] == "southeast") & (rss["time_ns"] > rss["time_ns"].min() + 8e9)
+    rss["time_ns"][adrift] -= 3 * 10**9
     return replace(recording, claims=claims, rss=rss)
 
 
@@ -63,13 +69,58 @@ def test_replay_equals_verify_twice_over(ros, lab, tmp_path):
     play(ros, out, tmp_path / "bag", expected)
     play(ros, out, tmp_path / "tables", expected)
     assert not any(any(message.tag) for message in out.verifications)
+    ros.wait_until(lambda: latest)
     ros.wait_until(lambda: values(latest["/processing_center: model"])["clock_resets"] == "1")
     future = str(2 * np.sum(recording.claims["vehicle"] == "car3"))
-    ros.wait_until(lambda: values(latest["/processing_center: drops"])["claim_future"] == future)
+    ros.wait_until(
+        lambda: values(latest["/processing_center: drops"]).get("claim_future") == future
+    )
 
     # The wrong clock of one vehicle changes nothing for the others.
     without = replace(recording, claims=recording.claims[recording.claims["vehicle"] != "car3"])
     assert api.verify(without, model)["verdict"].tolist() == expected["verdict"].tolist()
+
+
+def test_a_bag_recorded_from_a_replay_verifies_and_replays_as_the_original(ros, lab, tmp_path):
+    model = api.Model.load(lab.model)
+    api.write_recording(untidy(), tmp_path / "bag")
+    expected = api.verify(api.read_recording(tmp_path / "bag"), model)
+    ros.add(ProcessingCenter, model=lab.model, use_sim_time=True)
+    out = Outputs(ros)
+    # Within one process nothing is lost, and the topics keep their order.
+    with BagWriter(tmp_path / "again") as bag:
+        recorder = ros.adopt(Recorder(bag, **ros.options()))
+        player = ros.add(Player)
+        for item in with_ticks(Playlist(tmp_path / "bag", None).events(), model.site, rate=0):
+            tick = isinstance(item, int) and Clock(clock=Time(nanoseconds=item).to_msg())
+            player._send(*((topics.CLOCK, tick) if tick else item[1:]))
+        ros.wait_until(
+            lambda: len(out.attacks) == len(out.verifications) == len(expected.rsu_alive)
+        )
+        recorder.write(everything=True)
+        ros.remove(recorder)
+        ros.remove(player)
+
+    again = api.verify(api.read_recording(tmp_path / "again"), model)
+    np.testing.assert_equal(again.columns, expected.columns)
+    play(ros, out, tmp_path / "again", expected)
+
+
+def test_a_clock_beside_a_live_run_makes_nothing_late_or_punctual(tmp_path):
+    def arrivals_ns(name, signed):
+        site = wire.deserialize(site_bytes(SITE, 0), "lvs_ros/msg/SiteDescription")
+        site.tag = np.ones(64 * signed, np.uint8)
+        tick = serialize_message(Clock(clock=Time(seconds=1000).to_msg()))
+        raws = messages.encode_claims(make_rows(CLAIM, [10**18, 10**12], vehicle="car1"))
+        with BagWriter(tmp_path / name) as bag:
+            bag.write("/lvs/site", site.__msgtype__, 10**18, wire.serialize(site))
+            for raw in raws:
+                bag.write("/clock", "rosgraph_msgs/msg/Clock", 10**18, tick)
+                bag.write("/lvs/claims", "lvs_ros/msg/PositionClaim", 10**18 + 5, raw)
+        return api.read_recording(tmp_path / name).claims["received_ns"].tolist()
+
+    assert arrivals_ns("unsigned", False) == [10**18 + 5, 10**12]
+    assert arrivals_ns("signed", True) == [10**18 + 5, 10**18 + 5]
 
 
 def test_real_measurements_replay_as_they_verify(ros, real_data, tmp_path):
