@@ -1,5 +1,6 @@
 import math
 from datetime import datetime, timezone
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from typer.testing import CliRunner
 from lvs_ros.cli.main import app
 from lvs_ros.errors import InputError
 from lvs_ros.recordings.files import read_recording
+from lvs_ros.sensors.inspection import inspect_file
 
 SITE = lab_site()
 FRAME = SITE.frame()
@@ -137,6 +139,34 @@ def test_a_capture_that_paused_leaves_its_rsu_absent(lab, heard, tmp_path):
     assert alive == {*range(10), *range(100, SECONDS)}
 
 
+@pytest.mark.parametrize("from_s", [20, 60])
+def test_a_clock_that_was_stepped_during_a_capture_is_named(lab, heard, tmp_path, from_s):
+    files = lab()
+    assert "stepped" not in run(*files)[1]
+    stepped = [(at + 3 * SECOND * (at > START + from_s * SECOND), p) for at, p in heard["east"]]
+    (tmp_path / "east.pcap").write_bytes(pcap(stepped))
+    assert "north or east was stepped" in run(*files)[1]
+
+
+@pytest.mark.parametrize("options", [[], ["--rss-vehicle=car1"]])
+def test_the_table_of_lvs_inspect_is_read_without_its_bystanders(lab, heard, options):
+    files = ["--rsu=east=east.csv", lab()[-1]]
+    inspect_file(Path("east.pcap"), Path("east.csv"))
+    rss = run(*files, *options)[0].rss
+    assert rss["vehicle"].tolist() == ["car1"] * (len(heard["east"]) // 2)
+
+
+def test_every_spelling_of_an_address_and_of_no_reading_is_understood(lab, tmp_path):
+    ours = ["020000000001", "2:0:0:0:0:1", "0200.0000.0001"]
+    rows = [f"{name},-60,0" for name in (*ours, STRANGER.hex().upper(), "Apple_12:34:56")]
+    rows += [f"car1,{dbm},-90" for dbm in (0, -127, -128)]
+    lines = ["vehicle,rss_dbm,noise_dbm,time", *(f"{row},{START // SECOND}" for row in rows)]
+    (tmp_path / "east.csv").write_text("\n".join(lines))
+    rss = run("--rsu=east=east.csv", lab()[-1])[0].rss
+    assert rss[["vehicle", "rss_dbm"]].tolist() == [("car1", -60)] * len(ours)
+    assert np.isnan(rss["noise_dbm"]).all()
+
+
 def test_a_labs_own_tables_are_mapped(lab, tmp_path):
     lab()
     (tmp_path / "sniffer.csv").write_text(
@@ -172,6 +202,7 @@ def test_readings_that_name_no_vehicle_need_to_be_told_whose(lab, tmp_path):
     [
         ("--rsu=south=north.pcap", "no RSU 'south'"),
         ("--rsu=north.pcap", "needs a name"),
+        ("--rsu=west=north.pcap", "named twice"),
         ("--rsu=north=car1.nmea", "not a pcap"),
         ("--vehicle=car2=gone.nmea", "does not exist"),
         ("--offset=car9=1", "no RSU or vehicle"),

@@ -24,3 +24,8 @@ def read_chunks(path: Path, notes: list[str], progress: Progress = silent) -> It
                 yield chunk
         except (EOFError, zlib.error, gzip.BadGzipFile):
             notes.append(f"{path}: the gzip stream is cut or damaged; read up to that point.")
+
+
+def first_bytes(path: Path) -> bytes:
+    """Enough of the content to tell its kind."""
+    return next(read_chunks(path, []), b"")

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import lzma
 import random
 import struct
 from collections import defaultdict
@@ -152,9 +153,21 @@ def test_odd_trailing_fields_do_not_lose_a_fix(read):
     assert (fix.latitude, fix.accuracy_m) == (pytest.approx(48.1173), 1.5)
 
 
-def test_another_kind_of_file_is_refused(read):
-    with pytest.raises(InputError, match="no NMEA or UBX"):
-        read([b"time,latitude\n1,2\n"])
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"time,latitude\n1,2\n", "no NMEA or UBX"),
+        (b"", "is empty"),
+        (lzma.compress(b"".join(nmea("RMC"))), "Unpack it"),
+        (b'{"class":"TPV","mode":3}\n', "gpspipe -R"),
+        (sentence("GPRMC,,V,,,,,,,,,,N"), "never had a fix"),
+        (b"#ROSBAG V2.0\n", "ROS 1"),
+    ],
+    ids=["table", "empty", "xz", "json", "cold", "ros 1"],
+)
+def test_another_kind_of_file_is_refused_for_what_it_is(read, data, cause):
+    with pytest.raises(InputError, match=cause):
+        read([data])
 
 
 def test_any_fields_under_a_good_checksum_never_crash(read):

@@ -60,6 +60,13 @@ def test_only_the_surveyed_rsu_changes(tmp_path, rsu):
     assert all(comment in path.read_text() for comment in ("# The car park", "# fast", "# a guess"))
 
 
+def test_another_letter_case_moves_the_rsu_and_adds_none(tmp_path):
+    (tmp_path / "site.yaml").write_text(SITE)
+    place_rsu(tmp_path / "site.yaml", "NO", 40.0035, -84.0, None)
+    rsus = load_site(tmp_path / "site.yaml").rsus
+    assert [(rsu.id, rsu.latitude) for rsu in rsus] == [("007", 40.001), ("no", 40.0035)]
+
+
 @pytest.mark.parametrize("text", [SITE, "rsus: [", "rsus: 5", "- a"])
 def test_a_site_that_would_be_wrong_is_left_alone(tmp_path, text):
     (tmp_path / "site.yaml").write_text(text)

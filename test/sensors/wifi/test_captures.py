@@ -97,9 +97,13 @@ def test_damaged_files_never_crash(tmp_path, kind):
     [
         (pcap(PACKETS, link_type=1), "Ethernet"),
         (pcap([(START, dot11())], link_type=105), "without a radio header"),
-        (pcap([(START, radiotap(dot11(), signal)) for signal in (None, 0, -128, 16)]), "no packet"),
+        (
+            pcap([(START, radiotap(dot11(), signal)) for signal in (None, 0, -128, 16)]),
+            "no packet has",
+        ),
+        (pcap([]), "holds no packet"),
     ],
-    ids=["ethernet", "bare", "invalid"],
+    ids=["ethernet", "bare", "invalid", "empty"],
 )
 def test_a_capture_without_dbm_says_so(tmp_path, data, cause):
     (tmp_path / "capture").write_bytes(data)

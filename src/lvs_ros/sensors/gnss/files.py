@@ -10,6 +10,7 @@ from lvs_ros.errors import InputError
 from lvs_ros.progress import Progress, silent
 from lvs_ros.sensors.gnss.fix import Fix, Track, from_navsatfix, stamp_ns
 from lvs_ros.sensors.gnss.logs import read_log
+from lvs_ros.sensors.raw_files import first_bytes
 
 _BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".bag")
 _NOTABLE_LEAD_S = 0.5
@@ -27,6 +28,8 @@ def read_track(
     one_receiver: bool = True,
 ) -> Track:
     """With `one_receiver`, a bag with several NavSatFix topics needs `topic`."""
+    if path.is_file() and first_bytes(path).startswith(b"#ROSBAG V"):
+        raise InputError(f"{path} is a ROS 1 bag. Convert it with `rosbags-convert`.")
     if is_bag(path):
         return _read_bag(path.parent if path.name == "metadata.yaml" else path, topic, one_receiver)
     if topic:

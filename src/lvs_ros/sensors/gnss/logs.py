@@ -43,6 +43,22 @@ _MESSAGE = re.compile(
     re.MULTILINE,
 )
 
+_UNKNOWN_FILE = (
+    "holds no NMEA or UBX message with a time of day. A GNSS log needs RMC, GGA, GLL or GNS "
+    "sentences, or UBX NAV messages. A capture must be pcap or pcapng; a table is read only by "
+    "`lvs import`, and must be named .csv."
+)
+_NO_LOG = (
+    (rb"\A\Z", "is empty."),
+    (
+        rb"\A(PK\x03\x04|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd)",
+        "is compressed, and not by gzip. Unpack it.",
+    ),
+    (rb'"class":"TPV"', "is gpsd's JSON. Record the receiver's own output, with `gpspipe -R`."),
+    (rb"\$..(RMC|GGA),,", "has NMEA sentences without a time: the receiver never had a fix."),
+)
+"""Files that labs mistake for a log, each with its sign."""
+
 
 def read_log(path: Path, first_day: date | None = None, progress: Progress = silent) -> Track:
     """`first_day` is the UTC date of the first fix, for a log that states none."""
@@ -58,10 +74,9 @@ def read_log(path: Path, first_day: date | None = None, progress: Progress = sil
     last_kind = _last_kind(readings)
     epochs = _epochs(readings, last_kind)
     if not epochs:
-        raise InputError(
-            f"{path} is not a capture or a bag, and holds no NMEA or UBX message with a time of "
-            "day. A GNSS log needs RMC, GGA, GLL or GNS sentences, or UBX NAV messages."
-        )
+        start = data[: 1 << 16]
+        cause = next((text for sign, text in _NO_LOG if re.search(sign, start)), _UNKNOWN_FILE)
+        raise InputError(" ".join([*notes, f"{path} {cause}"]))
     days = _days(epochs)
     dated = days is not None or first_day is not None
     if days is None:

@@ -81,6 +81,9 @@ def place_rsu(
         ids = [entry[_key(entry, "id")] for entry in typed.get(_key(typed, "rsus")) or []]
         rsus = tree[_key(tree, "rsus")] = tree.get(_key(tree, "rsus")) or []
         if rsu not in ids:
+            # Another spelling means the same RSU, as it does in a table.
+            rsu = next((id for id in ids if str(id).casefold() == rsu.casefold()), rsu)
+        if rsu not in ids:
             ids.append(rsu)
             rsus.append(CommentedMap(id=rsu))
             rsus[-1].fa.set_flow_style()

@@ -14,6 +14,7 @@ from lvs_ros.site import Site
 MAX_LAG_S = 60.0
 _MIN_SHARED_FRAMES = 5
 _AGREEMENT_NS = 250_000_000
+_USABLE_SHARE, _STEADY_SHARE = 0.8, 0.95
 _LAG_STEP_S = 0.25
 _MIN_READINGS, _MAX_READINGS = 30, 3000
 _MIN_CORRELATION = 0.4
@@ -33,7 +34,7 @@ def fingerprints(frames: Iterable[Frame]) -> Prints:
     return unique[counts == 1], np.array(times_ns)[first[counts == 1]]
 
 
-def shared_clocks(prints: Mapping[str, Prints]) -> list[dict[str, int]]:
+def shared_clocks(prints: Mapping[str, Prints], notes: list[str]) -> list[dict[str, int]]:
     """Groups of captures that heard the same frames; each one's clock less the group's first."""
     groups, remaining = [], list(prints)
     while remaining:
@@ -41,7 +42,16 @@ def shared_clocks(prints: Mapping[str, Prints]) -> list[dict[str, int]]:
         offsets = {members[0]: 0}
         for known in members:
             for name in list(remaining):
-                if (offset_ns := _offset_ns(prints[known], prints[name])) is not None:
+                if (shared := _offset_ns(prints[known], prints[name])) is None:
+                    continue
+                offset_ns, agreeing = shared
+                if agreeing < _STEADY_SHARE:
+                    notes.append(
+                        f"The clock of {known} or {name} was stepped or drifts: only "
+                        f"{agreeing:.0%} of the frames that both heard fit one offset. Cut the "
+                        "captures at the step with `editcap`, and import each part."
+                    )
+                if agreeing > _USABLE_SHARE:
                     offsets[name] = offsets[known] + offset_ns
                     members.append(name)
                     remaining.remove(name)
@@ -49,13 +59,14 @@ def shared_clocks(prints: Mapping[str, Prints]) -> list[dict[str, int]]:
     return groups
 
 
-def _offset_ns(first: Prints, second: Prints) -> int | None:
+def _offset_ns(first: Prints, second: Prints) -> tuple[int, float] | None:
+    """The usual offset, and the share of the frames in common that have it."""
     _, here, there = np.intersect1d(first[0], second[0], assume_unique=True, return_indices=True)
     if len(here) < _MIN_SHARED_FRAMES:
         return None
     gaps_ns = np.sort(second[1][there] - first[1][here])
     middle_ns = int(gaps_ns[len(gaps_ns) // 2])
-    return middle_ns if np.mean(np.abs(gaps_ns - middle_ns) < _AGREEMENT_NS) > 0.8 else None
+    return middle_ns, float(np.mean(np.abs(gaps_ns - middle_ns) < _AGREEMENT_NS))
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def import_files(
         for rows, column in ((claims, "vehicle"), (rss, "rsu")):
             for time in ("time_ns", "received_ns"):
                 rows[time][rows[column] == name] += added_ns
-    for group in shared_clocks(prints):
+    for group in shared_clocks(prints, reader.notes):
         added |= _alignment(group, added, prints, claims["time_ns"])
     tallied = (reader.captures(r, paths, added.get(r, (0,))[0]) for r, paths in captures.items())
     rss = joined(RSS, [rss, *tallied])

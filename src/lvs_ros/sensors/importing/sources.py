@@ -18,13 +18,21 @@ from lvs_ros.sensors.gnss.claims import claim_rows, rollovers_ns
 from lvs_ros.sensors.gnss.files import is_bag, read_track
 from lvs_ros.sensors.gnss.readings import DAY_NS
 from lvs_ros.sensors.inspection import left_out
+from lvs_ros.sensors.raw_files import first_bytes
 from lvs_ros.sensors.wifi.captures import Capture
 from lvs_ros.sensors.wifi.tally import Tally, vehicle_addresses
 from lvs_ros.site import Site
 
 MAX_QUIET_NS = 60 * 10**9
 """A capture with no frame for longer was probably not running, so its RSU is absent then."""
-_MAC = re.compile(r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}", re.I)
+_MAC = re.compile(
+    r"(?:[0-9a-f]{1,2}[:-]){5}[0-9a-f]{1,2}|(?:[0-9a-f]{4}\.?){2}[0-9a-f]{4}"
+    r"|.+_(?:[0-9a-f]{2}:){1,2}[0-9a-f]{2}",  # as Wireshark shortens one: Apple_12:34:56
+    re.I,
+)
+_INSPECTED = re.compile(rb"\W*time\W+transmitter\W+rss_dbm")
+"""How a table from `lvs inspect` begins."""
+_NO_READING_DBM = (0, -127, -128)
 _COLUMNS = {
     table: [TIME_COLUMNS.get(name, name) for name in DTYPES[table].names or ()]
     for table in ("rss", "claims")
@@ -61,6 +69,9 @@ class Sources:
                 raise InputError(f"{path} does not exist.")
             if not name and not is_table(path):
                 raise InputError(f"{path} is not a .csv. Name it with --rsu or --vehicle ID=FILE.")
+        for path, count in Counter(path.resolve() for _, path in self.rss).items():
+            if count > 1:
+                raise InputError(f"{path} is named twice. Each RSU needs its own readings.")
         ours = sorted({column for columns in _COLUMNS.values() for column in columns})
         known = {*ours, *(f"{table}.{c}" for table, columns in _COLUMNS.items() for c in columns)}
         for column in sorted(self.columns.keys() - known):
@@ -92,6 +103,9 @@ class Reader:
             c: sources.columns.get(f"{table}.{c}", sources.columns.get(c)) for c in _COLUMNS[table]
         }
         renamed = {c: heading for c, heading in own.items() if heading and c not in given}
+        inspected = table == "rss" and _INSPECTED.match(first_bytes(path))
+        if inspected and "transmitter" not in renamed.values():
+            renamed.setdefault("vehicle", "transmitter")  # it lists bystanders too
         unit = sources.time_units.get(table, sources.time_units.get("", "s"))
         self._progress(f"Reading {path.name}", 0)
         rows = read_table(path, table, renamed, given, self.notes, unit)
@@ -103,16 +117,26 @@ class Reader:
             rows[column] = name
         if table == "rss":
             respell(rows, "rsu", self._site.rsu_ids, path)
+            rows = self._without_placeholders(rows, path)
         return self._without_bystanders(rows, path)
+
+    def _without_placeholders(self, rss: Rows, path: Path) -> Rows:
+        """A table that was exported from a capture still holds the driver's "no reading"."""
+        rss["noise_dbm"][np.isin(rss["noise_dbm"], _NO_READING_DBM)] = np.nan
+        blank = np.isin(rss["rss_dbm"], _NO_READING_DBM)
+        if blank.any():
+            self.notes.append(f"{path}: left out {blank.sum():,} readings of 0, -127 or -128 dBm.")
+        rss["rss_dbm"][blank] = np.nan
+        return rss[~blank | (rss["frames_lost"] > 0)]
 
     def _without_bystanders(self, rows: Rows, path: Path) -> Rows:
         """The site's MAC addresses become its vehicles' ids, and rows of other addresses go."""
         owners = {mac.hex(): owner for mac, owner in vehicle_addresses(self._site).items()}
         ids = {vehicle.id for vehicle in self._site.vehicles} | dict(self._sources.claims).keys()
         names = {
-            name: owners.get(re.sub("[:.-]", "", name.lower()))
+            name: owners.get("".join(part.zfill(2) for part in re.split("[:.-]", name.lower())))
             for name in set(rows["vehicle"].tolist()) - ids
-            if _MAC.fullmatch(name)
+            if _MAC.fullmatch(name) and (owners or not name.isalnum())  # else it may be any id
         }
         rows["vehicle"] = [names.get(name, name) for name in rows["vehicle"].tolist()]
         known = np.array([name is not None for name in rows["vehicle"].tolist()], bool)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lvs_ros.errors import InputError
 from lvs_ros.progress import Progress, silent
-from lvs_ros.sensors.raw_files import read_chunks
+from lvs_ros.sensors.raw_files import first_bytes, read_chunks
 from lvs_ros.sensors.wifi.frames import Frame, FrameDecoder
 
 MAX_RECORD_BYTES = 16 << 20
@@ -58,7 +58,7 @@ class _Interface:
 
 def is_capture(path: Path) -> bool:
     """Whether the file starts like a capture, whatever its name."""
-    magic = next(read_chunks(path, []), b"")[:4]
+    magic = first_bytes(path)[:4]
     return magic in _PCAP or magic == _SECTION_MAGIC
 
 
@@ -67,7 +67,7 @@ class Capture:
 
     def __init__(self, path: Path, progress: Progress = silent) -> None:
         if not is_capture(path):
-            raise InputError(f"{path} is not a pcap or pcapng file.")
+            raise InputError(f"{path} is not a pcap or pcapng file, nor named .csv.")
         self.path = path
         self.notes: list[str] = []
         self.decoder = FrameDecoder()
@@ -90,7 +90,9 @@ class Capture:
         """After reading: refuse a capture that holds no signal strength at all."""
         if self.decoder.saw_dbm:
             return
-        if self._link_types and self._link_types <= _LINK_NAMES.keys():
+        if next(Capture(self.path).packets(), None) is None:
+            cause = "it holds no packet"
+        elif self._link_types <= _LINK_NAMES.keys():
             cause = f"its link type is {_LINK_NAMES[min(self._link_types)]}, not radiotap or PPI"
         else:
             cause = "no packet has a signal between -126 and -1 dBm in a radiotap or PPI header"

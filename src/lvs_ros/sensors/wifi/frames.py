@@ -80,7 +80,7 @@ class FrameDecoder:
             return self._drop("own_frame" if flags & OWN_FRAME else "bad_checksum")
         content = packet[start:]
         if len(content) < 10:
-            return self._drop("malformed")
+            return self._drop("cut_by_snap_length" if cut > 0 else "malformed")
         if flags & HAS_FCS and cut <= 0:
             # Drivers pass on damaged frames without flagging them.
             if crc32(_unpadded(content) if flags & PADDED else content) != _CRC_RESIDUE:
@@ -94,7 +94,7 @@ class FrameDecoder:
                 return self._drop("no_transmitter")
             shortest = 16
         if len(content) < shortest:
-            return self._drop("malformed")
+            return self._drop("cut_by_snap_length" if cut > 0 else "malformed")
         fields = time_ns, content[10:16], signal, _PLAUSIBLE[noise], frequency or None, content
         return tuple.__new__(Frame, fields)  # as Frame(*fields), in half the time
 
