@@ -30,8 +30,8 @@ _MAC = re.compile(
     r"|.+_(?:[0-9a-f]{2}:){1,2}[0-9a-f]{2}",  # as Wireshark shortens one: Apple_12:34:56
     re.I,
 )
-_INSPECTED = re.compile(rb"\W*time\W+transmitter\W+rss_dbm")
-"""How a table from `lvs inspect` begins."""
+_INSPECTED = re.compile(rb"(?im)^(?!.*vehicle)(?=.*transmitter)(?=.*frequency\W*_?mhz)")
+"""The header of a table from `lvs inspect`, also after a spreadsheet has saved it."""
 _NO_READING_DBM = (0, -127, -128)
 _COLUMNS = {
     table: [TIME_COLUMNS.get(name, name) for name in DTYPES[table].names or ()]
@@ -103,7 +103,7 @@ class Reader:
             c: sources.columns.get(f"{table}.{c}", sources.columns.get(c)) for c in _COLUMNS[table]
         }
         renamed = {c: heading for c, heading in own.items() if heading and c not in given}
-        inspected = table == "rss" and _INSPECTED.match(first_bytes(path))
+        inspected = table == "rss" and _INSPECTED.search(first_bytes(path)[:8192])
         if inspected and "transmitter" not in renamed.values():
             renamed.setdefault("vehicle", "transmitter")  # it lists bystanders too
         unit = sources.time_units.get(table, sources.time_units.get("", "s"))
