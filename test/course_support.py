@@ -17,6 +17,8 @@ FOUR_RSUS = lab_site(window_s=0.5, rsus=[*SITE.model_dump()["rsus"], SOUTH])
 """The three of `SITE` and one more, so that no place has a twin that sounds the same."""
 RSUS_M = FOUR_RSUS.rsu_positions_m()[:, :2]
 RADIUS_M, LAP_S = 60.0, 75.0
+CALM = 0.3
+"""A share of the training's noise, at which chance raises no alarm."""
 PHASES = {"car1": 0.0, "car2": 2.0}
 
 
@@ -30,28 +32,29 @@ def position_m(vehicle, time_ns):
     )
 
 
-def fix(vehicle, time_ns, generator, sigma_m=0.7):
+def fix(vehicle, time_ns, generator, noise=1.0):
     """Latitude, longitude, speed and heading."""
     place_m = position_m(vehicle, time_ns)
-    place = FRAME.to_geodetic(place_m + generator.normal(0, sigma_m, place_m.shape))
+    place = FRAME.to_geodetic(place_m + generator.normal(0, 0.7 * noise, place_m.shape))
     return *place, 2 * math.pi * RADIUS_M / LAP_S, np.degrees(angle(vehicle, time_ns)) % 360 + 90
 
 
-def signal_dbm(rsu, vehicle, time_ns, generator, sigma_db=2):
+def signal_dbm(rsu, vehicle, time_ns, generator, noise=1.0):
     range_m = np.linalg.norm(position_m(vehicle, time_ns) - RSUS_M[rsu], axis=-1)
-    return np.round(-15 - 27 * np.log10(range_m) + generator.normal(0, sigma_db, range_m.shape))
+    return np.round(-15 - 27 * np.log10(range_m) + generator.normal(0, 2 * noise, range_m.shape))
 
 
-def honest_laps(seconds=400, seed=0, site=SITE):
+def honest_laps(seconds=400, seed=0, site=SITE, noise=1.0):
     generator = np.random.default_rng(seed)
     times_ns = START + np.arange(2 * seconds) * SECOND // 2 + SECOND // 4
     names = ("latitude", "longitude", "speed_mps", "heading_deg")
     claims, rss = [], []
     for car in PHASES:
-        values = dict(zip(names, fix(car, times_ns, generator), strict=True))
+        values = dict(zip(names, fix(car, times_ns, generator, noise), strict=True))
         claims.append(make_rows(CLAIM, times_ns, vehicle=car, accuracy_m=3.1, **values))
         for number, rsu in enumerate(site.rsu_ids):
-            values = {"rss_dbm": signal_dbm(number, car, times_ns, generator), "noise_dbm": -95}
+            signals_dbm = signal_dbm(number, car, times_ns, generator, noise)
+            values = {"rss_dbm": signals_dbm, "noise_dbm": -95}
             rss.append(
                 make_rows(RSS, times_ns, rsu=rsu, vehicle=car, frames=10, frames_lost=0, **values)
             )

@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack, closing
 
 import numpy as np
-from course_support import PHASES, SITE, course_model, fix, signal_dbm
+from course_support import CALM, PHASES, SITE, course_model, fix, signal_dbm
 from lab_support import SECOND, START, Card, GnssMouse, Network, ip, radiotap, site_file
 
 from lvs_ros.nodes.processes import node_command
@@ -61,17 +61,16 @@ class Field:
             self.cards[car].sent()
 
     def step(self):
-        """With less noise than in training, so that chance raises no alarm."""
         now_ns = time.time_ns() + self._shift_ns
         for car in PHASES:
             for packet in self.cards[car].sent():
                 for number, rsu in enumerate(SITE.rsu_ids):
-                    signal = int(signal_dbm(number, car, now_ns, self._generator, sigma_db=1))
+                    signal = int(signal_dbm(number, car, now_ns, self._generator, CALM))
                     self.cards[rsu].hear(radiotap(packet[packet[2] :], signal))
         if now_ns - self._fixed_ns > SECOND // 4:
             self._fixed_ns = now_ns
             for car, receiver in self.mice.items():
-                receiver.fix(*map(float, fix(car, now_ns, self._generator, sigma_m=0.1)))
+                receiver.fix(*map(float, fix(car, now_ns, self._generator, CALM)))
 
 
 def lan_environment():

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from course_support import FOUR_RSUS, FRAME, course_model, honest_laps
+from course_support import CALM, FOUR_RSUS, FRAME, course_model, honest_laps
 from lab_support import CAR1, CAR2, SECOND, START, STRANGER, dot11
 
 from lvs_ros import api
@@ -13,7 +13,7 @@ from lvs_ros.sensors.wifi.frames import Frame
 from lvs_ros.sensors.wifi.tally import Tally
 from lvs_ros.site import LocalFrame, Site
 
-DRIVE = honest_laps(40, seed=1, site=FOUR_RSUS)
+DRIVE = honest_laps(40, seed=1, site=FOUR_RSUS, noise=CALM)
 FAULT_NS = START + 20 * SECOND
 
 

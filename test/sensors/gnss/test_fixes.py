@@ -1,5 +1,6 @@
 import json
 import math
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -80,7 +81,7 @@ def test_any_report_gives_a_fix_that_a_message_can_hold(changes, noise):
 
 
 def test_a_real_gpsd_passes_on_position_motion_and_time(mouse):
-    gpsd, seconds = Gpsd(mouse.address), iter(range(10_000))
+    gpsd, seconds = Gpsd(mouse.address), count()
 
     def moving():
         mouse.fix(-33.5, 151.25, 10.0, 270.0, time_ns=START + next(seconds) * SECOND)
