@@ -94,3 +94,21 @@ def test_no_output_replaces_an_input_or_another_output(tmp_path, monkeypatch, co
     with pytest.raises(InputError, match="is an input, or another output"):
         app(command.split(), standalone_mode=False)
     assert {path.read_text() for path in inputs} == {"old"}
+
+
+@pytest.mark.parametrize(
+    ("command", "fault"),
+    [
+        ("train run --out model/new", "is a file"),
+        ("evaluate run --out model/new", "is a file"),
+        ("inject run --attack drift --out model/a/b", "is a file"),
+        ("verify run --model model --out new --report model/new", "is a file"),
+        ("verify run --model model --out run/truth.csv", "belongs to a recording"),
+    ],
+)
+def test_a_bad_output_is_refused_before_any_input_is_read(tmp_path, monkeypatch, command, fault):
+    monkeypatch.chdir(tmp_path)
+    Path("run").mkdir()
+    Path("model").touch()
+    with pytest.raises(InputError, match=fault):
+        app(command.split(), standalone_mode=False)

@@ -13,10 +13,8 @@ from pathlib import Path
 
 from lvs_ros.errors import InputError
 
-RECORDING_FILES = (
-    *("rss.csv", "claims.csv", "truth.csv"),
-    *("metadata.yaml", "*.mcap", "*.db3", "*.mcap.zstd", "*.db3.zstd"),
-)
+_NAMED_PARTS = ("rss.csv", "claims.csv", "truth.csv", "metadata.yaml")
+RECORDING_FILES = (*_NAMED_PARTS, "*.mcap", "*.db3", "*.mcap.zstd", "*.db3.zstd")
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -25,10 +23,26 @@ def is_recording_file(path: Path) -> bool:
     return any(map(Path(path.name.lower()).match, RECORDING_FILES))
 
 
-def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse an output that would replace an input or another output. Call it before long work.
+def whole_recording(path: Path) -> Path:
+    """The folder, if `path` is a table or a bag's `metadata.yaml`, which mean nothing alone."""
+    return path.parent if path.name.lower() in _NAMED_PARTS and path.is_file() else path
 
-    An input that is a folder stands for the site file and the keys in it.
+
+def check_writable(path: Path) -> None:
+    """Refuse an output whose folder cannot be made or written to. Call it before long work."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        return
+    folder = next(parent for parent in (*path.resolve().parents, path) if parent.exists())
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {path}: {folder} is a file. Choose another name.")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write {path}: {folder} is read-only. Choose another folder.")
+
+
+def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that cannot be written, or would spoil an input or another output.
+
+    Call it before long work. An input that is a folder stands for the site file and the keys in it.
     """
     taken: set[Path] = set()
     for path in filter(None, inputs):
@@ -37,15 +51,19 @@ def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -
     for path in filter(None, outputs):
         if path.resolve() in taken and (path.is_file() or not path.exists()):
             raise InputError(f"{path} is an input, or another output. Choose another name.")
+        if is_recording_file(path) and (path.is_file() or path.resolve().parent in taken):
+            raise InputError(f"{path} belongs to a recording. Choose another name for the output.")
+        check_writable(path)
         taken.add(path.resolve())
 
 
 @contextmanager
-def replacing(path: Path, overwrite: bool = False) -> Iterator[Path]:
+def replacing(path: Path, overwrite: bool = False, tidy: bool = True) -> Iterator[Path]:
     """Yield a scratch path with the same name; on success it takes the place of `path`.
 
     The caller makes a file or a folder there. A recording's file, or a folder that is not empty,
-    is replaced only with `overwrite`. A device or pipe is written to directly.
+    is replaced only with `overwrite`. A device or pipe is written to directly. `tidy` lists
+    the folder, so a writer of many files turns it off and calls `remove_abandoned` once.
     """
     if path.exists() and not (path.is_file() or path.is_dir()):
         yield path
@@ -54,12 +72,9 @@ def replacing(path: Path, overwrite: bool = False) -> Iterator[Path]:
         raise InputError(f"{path} belongs to a recording. Choose another name for the output.")
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    prefix = f".{path.name[:50]}.partial-"
-    for abandoned in path.parent.glob(f"{glob.escape(prefix)}*"):  # by a writer that was killed
-        with suppress(OSError), opened(abandoned) as descriptor:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(abandoned)
-    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=prefix))
+    if tidy:
+        remove_abandoned(path.parent, glob.escape(path.name[:50]))
+    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=f".{path.name[:50]}.partial-"))
     in_use = os.open(scratch, os.O_RDONLY)
     try:
         with suppress(OSError):  # Without locks, nothing is ever taken for abandoned either.
@@ -85,6 +100,14 @@ def replacing(path: Path, overwrite: bool = False) -> Iterator[Path]:
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
         os.close(in_use)
+
+
+def remove_abandoned(folder: Path, pattern: str) -> None:
+    """Remove the drafts that killed writers left, of outputs whose names match `pattern`."""
+    for abandoned in folder.glob(f".{pattern}.partial-*"):
+        with suppress(OSError), opened(abandoned) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(abandoned)
 
 
 @contextmanager

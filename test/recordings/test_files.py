@@ -15,7 +15,7 @@ from lvs_ros.engine.verdicts import Verdicts
 from lvs_ros.errors import InputError
 from lvs_ros.messages import encode_claims
 from lvs_ros.recordings import csv_reader, files, spool, write_csv
-from lvs_ros.recordings.bags import BagWriter, traffic
+from lvs_ros.recordings.bags import BagReader, BagWriter, traffic
 from lvs_ros.recordings.files import open_recording, read_recording, write_recording
 
 FORMS = [
@@ -103,6 +103,19 @@ def test_past_the_limit_a_recording_can_only_be_streamed(tmp_path, monkeypatch, 
     with pytest.raises(InputError, match="past the limit"):
         read_recording(tmp_path / "run")
     assert open_recording(tmp_path / "run").rows == 180
+    assert "60 claims" in lvs("convert", tmp_path / "run", "--out", tmp_path / "bag").output
+
+
+def test_converting_in_slices_keeps_every_value_and_the_order_of_arrival(tmp_path, small_chunks):
+    written = sample(400)
+    written.claims["accuracy_m"][-1] = 2.5  # A column that only the last slice fills.
+    written.rss["received_ns"][10] += 20 * 10**9
+    write_recording(written, tmp_path / "run")
+    lvs("convert", tmp_path / "run", "--out", tmp_path / "bag")
+    lvs("convert", tmp_path / "bag", "--out", tmp_path / "back")
+    assert content(read_recording(tmp_path / "back")) == content(written)
+    stored = BagReader(tmp_path / "bag").messages(lambda *_: True)
+    assert np.all(np.diff([log_ns for _, _, log_ns, _ in stored]) >= 0)
 
 
 @pytest.mark.parametrize(("name", "format"), FORMS)
@@ -162,9 +175,23 @@ def test_a_bare_file_finds_the_site_file_of_its_folder(tmp_path):
     assert read_recording(tmp_path / "run" / "run.mcap").site == SITE
 
 
+@pytest.mark.parametrize(("format", "part"), [("tables", "rss.csv"), ("mcap", "metadata.yaml")])
+def test_a_part_of_a_recording_stands_for_its_folder(tmp_path, format, part):
+    write_recording(sample(), tmp_path / "run", format=format)
+    assert content(read_recording(tmp_path / "run" / part)) == content(sample())
+    assert open_recording(tmp_path / "run" / part).rows == 180
+    assert "60 claims" in lvs("convert", tmp_path / "run" / part, "--out", tmp_path / "b").output
+
+
+def test_verifying_does_not_need_a_readable_truth(tmp_path):
+    write_recording(sample(), tmp_path / "run")
+    (tmp_path / "run" / "truth.csv").write_text("our own labels\n")
+    assert open_recording(tmp_path / "run").rows == 180
+
+
 def test_what_is_no_recording_is_named(tmp_path):
     write_recording(sample(), tmp_path / "run")
-    for path in (tmp_path, tmp_path / "run" / "rss.csv"):
+    for path in (tmp_path, tmp_path / "run" / "site.yaml"):
         with pytest.raises(InputError, match="is not a recording"):
             read_recording(path)
     (tmp_path / "run" / "claims.csv").unlink()

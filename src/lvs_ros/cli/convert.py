@@ -42,8 +42,9 @@ def command(
     chosen = format.value if format else files.format_for(out, otherwise)
     files.check_output(out, overwrite)
     with progress_bar() as progress:
-        content = files.read_recording(recording, site, keys, progress, namespace=namespace)
-        files.write_recording(content, out, overwrite, chosen, progress)
-    for note in content.notes:
+        rows, notes = files.convert_recording(
+            recording, out, chosen, overwrite, site, keys, namespace, progress
+        )
+    for note in notes:
         warn(note)
-    say(f"Wrote {out} as {chosen}: {len(content.claims):,} claims, {len(content.rss):,} readings.")
+    say(f"Wrote {out} as {chosen}: {rows['claims']:,} claims, {rows['rss']:,} readings.")

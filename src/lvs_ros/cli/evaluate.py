@@ -61,6 +61,7 @@ def command(
     from lvs_ros.evaluation.plan import Plan
     from lvs_ros.evaluation.report import story, tables
     from lvs_ros.evaluation.report.of_evaluation import write_evaluation
+    from lvs_ros.outputs import check_writable, whole_recording
     from lvs_ros.recordings.files import read_recording
     from lvs_ros.settings import parse_settings
     from lvs_ros.simulation.attacks import load_attacks
@@ -77,7 +78,8 @@ def command(
     if attacks or on_road_only:
         plan = plan.model_copy(update={"attacks": load_attacks(attacks) if attacks else ()})
     trained = Model.load(model) if model else None
-    out.mkdir(parents=True, exist_ok=True)
+    check_writable(out / "report.html")
+    recordings = list(map(whole_recording, recordings))
     names = [path.resolve().name for path in recordings]
     names = names if len(set(names)) == len(names) else list(map(str, recordings))
     with progress_bar() as progress:

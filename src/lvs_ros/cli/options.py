@@ -6,8 +6,15 @@ from typing import Annotated
 
 import typer
 
+from lvs_ros.outputs import whole_recording
+
 RecordingPath = Annotated[
-    Path, typer.Argument(help="A rosbag2 (folder or bare file) or a folder of tables.", exists=True)
+    Path,
+    typer.Argument(
+        help="A rosbag2 (folder or bare file) or a folder of tables.",
+        exists=True,
+        callback=whole_recording,
+    ),
 ]
 ModelPath = Annotated[
     Path, typer.Option(help="A model from `lvs train`.", exists=True, dir_okay=False)

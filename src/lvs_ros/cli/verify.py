@@ -1,5 +1,6 @@
 """`lvs verify`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -76,7 +77,7 @@ def _summarise(tally: "dict[str, VehicleTally]") -> None:
     kinds = ("verified", "rejected", "unknown")
     worst_first = sorted(tally.items(), key=lambda item: (-item[1].verdicts["rejected"], item[0]))
     show_table(
-        ("vehicle", "claims", *kinds, "jammed", "main reason"),
+        ("vehicle", "windows with a claim", *kinds, "jammed", "main reason"),
         (
             (
                 vehicle,
@@ -91,3 +92,5 @@ def _summarise(tally: "dict[str, VehicleTally]") -> None:
     if rest := worst_first[MAX_LISTED:]:
         rejected = sum(own.verdicts["rejected"] > 0 for _, own in rest)
         say(f"{len(rest):,} more vehicles, of which {rejected:,} were ever rejected.")
+        total = sum((own.verdicts for own in tally.values()), Counter[str]())
+        say(f"In all: {', '.join(f'{total[kind]:,} {kind}' for kind in kinds)}.")

@@ -1,20 +1,22 @@
 """Reading and writing a recording, whichever form it has."""
 
 import shutil
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from lvs_ros.engine.traffic import Rows, Traffic
 from lvs_ros.errors import InputError
-from lvs_ros.outputs import is_recording_file, replacing
+from lvs_ros.outputs import check_writable, is_recording_file, replacing, whole_recording
 from lvs_ros.progress import Progress, silent
 from lvs_ros.recordings.checks import Checks
 from lvs_ros.recordings.recording import Recording
-from lvs_ros.recordings.spool import Spool
-from lvs_ros.recordings.tables import DTYPES, find_file, read_tables, write_tables
+from lvs_ros.recordings.spool import ROWS_PER_SLICE, Spool, TimeOf, stamps
+from lvs_ros.recordings.tables import DTYPES, filled_fields, find_file, read_tables, write_tables
 from lvs_ros.site import Site, load_site
 
 SITE_FILE = "site.yaml"
@@ -38,7 +40,7 @@ class OpenRecording:
     def stream(self, progress: Progress = silent, stage: str = "Verifying") -> Iterator[Traffic]:
         """The traffic in order of time, in slices of bounded size."""
         done = 0
-        for claims, rss in self._spool.slices():
+        for claims, rss, _ in self._spool.slices():
             for traffic in Recording(self.site, claims, rss).stream():
                 progress(stage, done / self.rows)
                 done += len(traffic.claims) + len(traffic.rss)
@@ -76,12 +78,12 @@ class _Source:
             raise InputError(f"{path} carries no {signed}site. Name a site file with --site.")
         self.site = site if isinstance(site, Site) else load_site(site)
 
-    def chunks(self, honest: bool = False) -> Iterator[tuple[str, Rows]]:
+    def chunks(self, honest: bool = False, truth: bool = True) -> Iterator[tuple[str, Rows]]:
         checks = Checks(self._path, self.site)
         if self._bag:
             chunks = self._bag.chunks(self.site, self._progress)
         else:
-            chunks = read_tables(self._path, self.site, self.notes, self._progress)
+            chunks = read_tables(self._path, self.site, self.notes, self._progress, truth)
         for table, rows in chunks:
             checks.add(table, rows)
             yield table, rows
@@ -123,7 +125,7 @@ def read_recording(
         honest: Nobody lies in it, so claims far from every RSU are an error and not a note.
         namespace: Which site to take from a bag that holds several.
     """
-    path = Path(path)
+    path = whole_recording(Path(path))
     source = _Source(path, site, keys, namespace, progress)
     too_long = InputError(
         f"{path} is past the limit of {MAX_ROWS_IN_MEMORY:,} rows or {MAX_BYTES_IN_MEMORY >> 30} "
@@ -149,8 +151,9 @@ def open_recording(
     progress: Progress = silent,
 ) -> OpenRecording:
     """Check a recording of any length, and make it ready to stream. See `read_recording`."""
-    source, spool, count = _Source(Path(path), site, keys, None, progress), Spool(), 0
-    for table, rows in source.chunks():
+    source = _Source(whole_recording(Path(path)), site, keys, None, progress)
+    spool, count = Spool(), 0
+    for table, rows in source.chunks(truth=False):
         if table != "truth":
             spool.add(rows)
             count += len(rows)
@@ -167,6 +170,7 @@ def format_for(path: Path, otherwise: str = "tables") -> str:
 def check_output(path: str | Path, overwrite: bool = False) -> None:
     """Refuse a place where no recording may be written. Call it before long work."""
     path = Path(path)
+    check_writable(path)
     inside = list(path.iterdir()) if path.is_dir() else [path] if path.exists() else []
     parts = [entry.name.lower() for entry in inside if is_recording_file(entry)]
     if inside and not parts:
@@ -194,7 +198,42 @@ def write_recording(
     `format` is one of `FORMATS`; by default a name that ends in `bag` gives MCAP, and any other
     gives tables. `overwrite` keeps the files in a folder that are no part of the old recording.
     """
-    path = Path(path)
+
+    def chunks(time_of: TimeOf) -> Iterator[tuple[str, Rows]]:
+        for table in DTYPES:
+            rows = getattr(recording, table)
+            order = np.argsort(time_of(rows), kind="stable")
+            for part in np.array_split(order, 1 + len(order) // ROWS_PER_SLICE):
+                yield table, rows[part]
+
+    _write(recording.site, chunks, Path(path), overwrite, format, progress)
+
+
+def convert_recording(
+    path: Path,
+    out: Path,
+    format: str,
+    overwrite: bool = False,
+    site: Path | None = None,
+    keys: Path | None = None,
+    namespace: str | None = None,
+    progress: Progress = silent,
+) -> tuple[Counter[str], list[str]]:
+    """`read_recording` and `write_recording` for any length. Gives rows by table, and notes."""
+    source = _Source(path, site, keys, namespace, progress)
+    counts = _write(source.site, lambda _: source.chunks(), out, overwrite, format, progress)
+    return counts, source.notes
+
+
+def _write(
+    site: Site,
+    chunks: Callable[[TimeOf], Iterable[tuple[str, Rows]]],
+    path: Path,
+    overwrite: bool,
+    format: str | None,
+    progress: Progress,
+) -> Counter[str]:
+    """`chunks` is told the order of writing. The closer it keeps to it, the less memory is used."""
     bare = _BARE_FILES.get(path.suffix.lower())
     format = format or format_for(path)
     if format not in ([bare] if bare else FORMATS):
@@ -202,20 +241,37 @@ def write_recording(
     if bare and path.is_dir():
         raise InputError(f"{path} is a folder. Choose another name.")
     check_output(path, overwrite)
+    time_of: TimeOf = stamps
+    if format != "tables":
+        from lvs_ros.recordings.bags.traffic import arrival_windows, write_bag
+
+        time_of = partial(arrival_windows, window_ns=site.window_ns)
+    spool, counts, filled = Spool(time_of), Counter[str](), set()
+    for table, rows in chunks(time_of):
+        spool.add(rows)
+        counts[table] += len(rows)
+        filled |= filled_fields(table, rows)
+
+    def parts() -> Iterator[Recording]:
+        done = 0
+        for tables in spool.slices():
+            progress(f"Writing {path.name}", done / counts.total())
+            done += sum(map(len, tables))
+            yield Recording(site, *tables)
+
     with replacing(path, overwrite) as draft:
         if format == "tables":
             draft.mkdir()
-            write_tables(recording, draft, progress)
+            write_tables(parts(), filled, draft)
         else:
-            from lvs_ros.recordings.bags.traffic import write_bag
-
             folder = draft.with_suffix("") if bare else draft
-            write_bag(recording, folder, format, progress)
+            write_bag(site, parts(), folder, format)
             if bare:
                 (folder / f"{folder.name}{path.suffix.lower()}").rename(draft)
         if not bare:
-            (draft / SITE_FILE).write_text(recording.site.to_yaml(), encoding="utf-8")
+            (draft / SITE_FILE).write_text(site.to_yaml(), encoding="utf-8")
             _keep_other_files(path, draft)
+    return counts
 
 
 def _keep_other_files(old: Path, new: Path) -> None:

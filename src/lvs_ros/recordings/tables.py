@@ -1,6 +1,7 @@
 """A recording as a folder of tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from lvs_ros.errors import InputError
 from lvs_ros.progress import Progress
 from lvs_ros.recordings.cells import EMPTY
 from lvs_ros.recordings.csv_reader import CsvReader
-from lvs_ros.recordings.csv_writer import TIME_COLUMNS, write_csv
+from lvs_ros.recordings.csv_writer import TIME_COLUMNS, csv_writer
 from lvs_ros.recordings.recording import TRUTH, Recording
 from lvs_ros.site import Site
 
@@ -53,11 +54,13 @@ def read_table(
 
 
 def read_tables(
-    folder: Path, site: Site, notes: list[str], progress: Progress
+    folder: Path, site: Site, notes: list[str], progress: Progress, truth: bool = True
 ) -> Iterator[tuple[str, Rows]]:
     """Chunks of each table, with the table's name."""
     readers = {}
     for table, dtype in DTYPES.items():
+        if table == "truth" and not truth:
+            continue
         if path := find_file(folder, f"{table}.csv"):
             readers[table] = CsvReader(path, dtype, REQUIRED[table], notes=notes)
         elif table != "truth":
@@ -95,22 +98,32 @@ def respell(rows: Rows, column: str, allowed: tuple[str, ...], path: Path) -> No
         rows[column][rows[column] == value] = meant[0]
 
 
-def write_tables(recording: Recording, folder: Path, progress: Progress) -> None:
-    """Write the tables in order of time, without optional columns that hold nothing."""
-    tables = {"claims": recording.claims, "rss": recording.rss, "truth": recording.truth}
-    done, total = 0, max(1, sum(map(len, tables.values())))
-    for table, rows in tables.items():
-        progress("Writing tables", done / total)
-        done += len(rows)
-        if table == "truth" and not len(rows):
-            continue
-        order = np.argsort(rows["time_ns"], kind="stable")
-        fields = [
-            field
-            for field in sorted(rows.dtype.names or (), key=lambda name: name == "received_ns")
-            if TIME_COLUMNS.get(field, field) in REQUIRED[table] or _holds_something(rows, field)
-        ]
-        write_csv(folder / f"{table}.csv", {field: rows[field][order] for field in fields})
+def filled_fields(table: str, rows: Rows) -> set[tuple[str, str]]:
+    """The table's name with each field that is required, or that holds something in `rows`."""
+    fields = (rows.dtype.names or ()) if len(rows) else ()
+    return {(table, f) for f in fields if _is_required(table, f) or _holds_something(rows, f)}
+
+
+def write_tables(parts: Iterable[Recording], filled: Set[tuple[str, str]], folder: Path) -> None:
+    """Write the `filled_fields` of a recording's consecutive parts, in order of time."""
+    with ExitStack() as stack:
+        tables = []
+        for table, dtype in DTYPES.items():
+            in_order = sorted(dtype.names or (), key=lambda name: name == "received_ns")
+            fields = [f for f in in_order if _is_required(table, f) or (table, f) in filled]
+            if table != "truth" or (table, "time_ns") in filled:
+                append = stack.enter_context(csv_writer(folder / f"{table}.csv"))
+                append(dict.fromkeys(fields, ()))
+                tables.append((table, fields, append))
+        for part in parts:
+            for table, fields, append in tables:
+                rows = getattr(part, table)
+                order = np.argsort(rows["time_ns"], kind="stable")
+                append({field: rows[field][order] for field in fields})
+
+
+def _is_required(table: str, field: str) -> bool:
+    return TIME_COLUMNS.get(field, field) in REQUIRED[table]
 
 
 def _holds_something(rows: Rows, field: str) -> bool:

@@ -2,13 +2,14 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import chain, pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from lvs_ros import messages
+from lvs_ros.engine.observations import Ints
 from lvs_ros.engine.traffic import Rows, make_rows
 from lvs_ros.errors import InputError
 from lvs_ros.messages import CLAIMS_TOPIC, RSS_TOPIC, SITE_TOPIC, TOPIC_TYPES, TRUTH_TOPIC, wire
@@ -167,22 +168,30 @@ def site_bytes(site: Site, time_ns: int) -> bytes:
     return wire.serialize(messages.build(kind, center="", time_ns=time_ns, yaml=site.to_yaml()))
 
 
-def write_bag(recording: Recording, folder: Path, storage: str, progress: Progress) -> None:
-    """Write a bag folder with the site, the inputs and any truth."""
-    received = [recording.claims["received_ns"], recording.rss["received_ns"]]
-    times = [times for times in [*received, recording.truth["time_ns"]] if len(times)]
-    first_ns = min((int(t.min()) for t in times), default=0)
-    last_ns = max((int(t.max()) for t in times), default=0)
+def arrival_windows(rows: Rows, window_ns: int) -> Ints:
+    """The start of the window in which each row arrived. Rows of one message agree in it."""
+    return rows["time_ns" if rows.dtype == TRUTH else "received_ns"] // window_ns * window_ns
+
+
+def write_bag(site: Site, parts: Iterable[Recording], folder: Path, storage: str) -> None:
+    """Write a bag folder with the site, the inputs and any truth.
+
+    Args:
+        parts: The recording, cut between `arrival_windows`.
+    """
+    events = chain.from_iterable(
+        heapq.merge(
+            input_events(part.claims, part.rss, site.window_ns),
+            _truth_events(part.truth),
+            key=lambda event: event[0],
+        )
+        for part in parts
+    )
+    first = list(islice(events, 1))
+    first_ns = first[0][0] if first else 0
     if first_ns < 0:
         raise InputError("A bag cannot hold a time before 1970.")
-    events = heapq.merge(
-        [(first_ns, SITE_TOPIC, site_bytes(recording.site, first_ns))],
-        input_events(recording.claims, recording.rss, recording.site.window_ns),
-        _truth_events(recording.truth),
-        key=lambda event: event[0],
-    )
     with BagWriter(folder, storage) as bag:
-        for log_ns, topic, raw in events:
-            if bag.count % 4096 == 0:
-                progress("Writing the bag", (log_ns - first_ns) / max(1, last_ns - first_ns))
+        opening = [(first_ns, SITE_TOPIC, site_bytes(site, first_ns)), *first]
+        for log_ns, topic, raw in chain(opening, events):
             bag.write(f"/{topic}", TOPIC_TYPES[topic], log_ns, raw)
