@@ -1,4 +1,8 @@
+import os
+import subprocess
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from recording_samples import SITE, mutations
@@ -58,6 +62,22 @@ def test_a_revocation_that_cannot_take_effect_is_an_error(keys, lvs_keys):
     (keys / "center-main.key").rename("moved")
     with pytest.raises(InputError, match="cannot learn of the change"):
         lvs_keys("revoke --rsu north")
+
+
+def test_issuing_lists_the_folder_a_few_times_and_clears_what_a_kill_left(keys, monkeypatch):
+    (left := keys / ".vehicle-car9.key.partial-x").mkdir()
+    listings, glob = [], Path.glob
+    monkeypatch.setattr(Path, "glob", lambda *given: listings.append(given) or glob(*given))
+    issue(keys, [("vehicle", f"v{number}") for number in range(20)])
+    assert len(listings) < 10 and not left.exists()
+    assert [sender.id for sender in node_keys(keys, "vehicle", "v19", False).senders] == ["main"]
+
+
+def test_an_id_that_the_terminal_cannot_show_is_escaped(keys):
+    issue(keys, [("vehicle", "車")])
+    command = [sys.executable, "-m", "lvs_ros.cli", "keys", "list", "--keys", keys]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"\u8eca" in subprocess.check_output(command, env=environment)
 
 
 def test_an_id_cannot_lead_out_of_the_folder(keys):

@@ -5,6 +5,7 @@ refused argument answer at once.
 """
 
 import importlib
+import io
 import sys
 from typing import Annotated
 
@@ -64,6 +65,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # An id may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="lvs")
     except (InputError, OSError) as error:

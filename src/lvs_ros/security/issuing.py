@@ -11,7 +11,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from lvs_ros.errors import InputError
-from lvs_ros.outputs import opened
+from lvs_ros.outputs import opened, remove_abandoned
 from lvs_ros.security.keys import KEY_BYTES, REGISTER, ROLES, Keys, Sender, key_path, load_keys
 
 LISTENS_TO = {"center": ROLES, "vehicle": ("center",), "rsu": ()}
@@ -47,12 +47,14 @@ def issue(folder: str | Path, nodes: Iterable[tuple[str, str]]) -> list[Path]:
         for role, id in nodes:
             if (role, id) not in valid:
                 secret = key = secrets.token_bytes(KEY_BYTES)
-                if role != "vehicle":
+                written.append(key_path(folder, role, id))
+                if role == "vehicle":  # Its file follows from the register.
+                    written[-1].unlink(missing_ok=True)
+                else:
+                    Keys(written[-1], role, id, secret, ()).save()
                     private = Ed25519PrivateKey.from_private_bytes(secret)
                     key = private.public_key().public_bytes_raw()
                 senders.append(Sender(role, id, key))
-                written.append(key_path(folder, role, id))
-                Keys(written[-1], role, id, secret, ()).save()
         return list(dict.fromkeys(written + _distribute(folder, senders)))
 
 
@@ -81,21 +83,25 @@ def _distribute(folder: Path, senders: list[Sender]) -> list[Path]:
     """Save the register, and bring each valid node's list of senders up to date."""
     Keys(folder / REGISTER, "register", "", b"", tuple(senders)).save()
     known = {role: tuple(s for s in senders if s.role in LISTENS_TO[role]) for role in ROLES}
-    changed = []
+    changed, missing = [], []
     for node in senders:
         path = key_path(folder, node.role, node.id)
-        if node.revoked_ns is None and known[node.role]:
-            if not path.exists():
-                if node.role == "vehicle":
-                    Keys(path, node.role, node.id, node.key, ()).save()
-                else:
-                    raise InputError(
-                        f"{path} is missing, so that center cannot learn of the change. Put the "
-                        "file back and run the command again, or revoke that center."
-                    )
+        if node.revoked_ns is not None or node.role == "rsu":
+            continue
+        if path.exists():
             if (keys := load_keys(path)).senders != known[node.role]:
                 replace(keys, senders=known[node.role]).save()
                 changed.append(path)
+        elif node.role == "vehicle":
+            Keys(path, node.role, node.id, node.key, known[node.role]).save()
+            changed.append(path)
+        else:
+            missing.append(path)
+    if missing:
+        raise InputError(
+            f"{missing[0]} is missing, so that center cannot learn of the change. Put the file "
+            "back and run the command again, or revoke that center."
+        )
     return changed
 
 
@@ -103,4 +109,6 @@ def _distribute(folder: Path, senders: list[Sender]) -> list[Path]:
 def _locked(folder: Path) -> Iterator[None]:
     with opened(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
+        for kind in ("register", *ROLES):
+            remove_abandoned(folder, f"{kind}*")
         yield

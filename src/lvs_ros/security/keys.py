@@ -41,7 +41,7 @@ class Keys:
     def save(self) -> None:
         senders = [vars(sender) | {"key": sender.key.hex()} for sender in self.senders]
         content = {"role": self.role, "id": self.id, "secret": self.secret.hex()}
-        with replacing(self.path) as draft:
+        with replacing(self.path, tidy=False) as draft:
             draft.touch(0o600)
             draft.write_text(
                 json.dumps({"format_version": FORMAT_VERSION, **content, "senders": senders}) + "\n"
