@@ -70,8 +70,13 @@ def parse_settings(kind: type[S], text: str | bytes, source: str) -> S:
         raise InputError(f"{source} is not valid YAML: {_syntax_fault(error)}") from error
     except RecursionError as error:
         raise InputError(f"{source} is nested too deeply, or contains itself.") from error
+    return checked(kind, {} if tree is None else tree, source)
+
+
+def checked(kind: type[S], values: Any, source: str) -> S:
+    """Validate plain dictionaries and lists. `source` names them in errors."""
     try:
-        return kind.model_validate({} if tree is None else tree)
+        return kind.model_validate(values)
     except ValidationError as error:
         raise InputError(f"{source}: {describe_faults(error)}") from error
 

@@ -13,7 +13,7 @@ from lvs_ros.errors import InputError
 from lvs_ros.recordings.files import read_recording
 from lvs_ros.recordings.recording import Recording
 from lvs_ros.simulation import inject, load_scenario, simulate
-from lvs_ros.simulation.attacks import KINDS, parse_attack
+from lvs_ros.simulation.attacks import KINDS, load_attacks, parse_attack
 from lvs_ros.simulation.attacks.base import stated_velocity
 from lvs_ros.simulation.attacks.informed import kl_optimal_claims
 
@@ -253,3 +253,22 @@ def test_the_commands_write_what_the_functions_give_and_keep_existing_recordings
     with pytest.raises(InputError, match="overwrite"):
         lvs("inject", tmp_path / "a", *options, "--out", tmp_path / "a")
     assert all(kind in lvs("inject", "--list").output for kind in KINDS)
+
+
+def test_a_mistake_from_python_is_an_input_error_that_names_the_key():
+    scenario = load_scenario("demo").changed(duration_s=1, attacks=[])
+    with pytest.raises(InputError, match="did you mean duration_s"):
+        scenario.changed(duration={"s": 1})
+    with pytest.raises(InputError, match="did you mean vehicles"):
+        inject(simulate(scenario), [{"kind": "drift", "vehicle": "car1"}])
+
+
+def test_attacks_may_be_a_bare_list_and_ids_may_follow_a_space(tmp_path):
+    (tmp_path / "list.yaml").write_text("- {kind: drift, vehicles: [a, b]}\n")
+    assert load_attacks(tmp_path / "list.yaml") == (parse_attack("drift vehicles=a, b"),)
+
+
+def test_a_lie_that_moves_no_claim_is_pointed_out():
+    single = simulate(load_scenario("demo").changed(duration_s=0.1, attacks=[]))
+    assert "moves no claim" in inject(single, ["frozen"]).notes[0]
+    assert not inject(single, ["constant_offset"]).notes

@@ -33,6 +33,8 @@ def command(
 
     check_output(out, overwrite)
     plan = load_scenario(scenario)
+    if duration is not None and plan.traffic.tracks:
+        raise typer.BadParameter("The scenario's table of tracks sets its duration.")
     plan = plan if seed is None else plan.changed(seed=seed)
     plan = plan.honest() if honest else plan
     plan = plan if duration is None else plan.changed(duration_s=duration)

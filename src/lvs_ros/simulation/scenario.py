@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from lvs_ros.errors import InputError
-from lvs_ros.settings import Settings, load_settings
+from lvs_ros.settings import Settings, checked, load_settings
 from lvs_ros.simulation.attacks import AnyAttack
 from lvs_ros.site import LocalFrame, Place, Site
 
@@ -135,8 +135,9 @@ class Scenario(Settings):
         """A validated copy. A dictionary changes only its own keys: `radio={"fading": "none"}`."""
         fields = self.model_dump()
         for key, value in changes.items():
-            fields[key] = fields[key] | value if isinstance(value, dict) else value
-        return Scenario.model_validate(fields)
+            both = isinstance(value, dict) and isinstance(fields.get(key), dict)
+            fields[key] = fields[key] | value if both else value
+        return checked(Scenario, fields, "The scenario")
 
     def honest(self) -> "Scenario":
         """The same place with other traffic, no attacks or faults, and enough of it to train on."""

@@ -110,6 +110,8 @@ class Liar(VehicleAttack):
             honest = set(claims[["time_ns", "vehicle"]][spared].tolist())
             in_truth &= [key not in honest for key in truth[["time_ns", "vehicle"]].tolist()]
             notes += (f"{self.kind} found no lie for {spared.sum():,} claims, which stay honest.",)
+        if np.allclose(position[false], scene.position_m[false], rtol=0, atol=0.001):
+            notes += (f"{self.kind} moves no claim here, yet the truth calls them spoofing.",)
         truth["attack"][in_truth] = SPOOFING
         rss = amplified(recording.rss, in_rss, self.power_db) if self.power_db else recording.rss
         return replace(recording, claims=claims, rss=rss, truth=truth, notes=notes)
