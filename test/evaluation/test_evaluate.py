@@ -93,7 +93,8 @@ def test_labelled_recordings_are_scored_as_they_are(model):
     lie = {"kind": "constant_offset", "vehicles": ["car1"], "distance_m": 300, "start_s": 20}
     short = simulate(SCENARIO.changed(duration_s=120))
     cases = {"lie": inject(short, [lie]), "clean": short}
-    found = evaluate(cases, model=model, workers=1)
+    found = evaluate(cases, Plan(distances_m=[20]), model, workers=1)
+    assert any("were not used" in note for note in found.notes)
     verdicts = pd.DataFrame(api.verify(short, model).columns).dropna(subset="claimed_latitude")
     alarms = found.estimate("false_alarm_windows", "lrt", "clean")
     assert alarms.value == pytest.approx((verdicts["lrt_verdict"] == "rejected").mean())
@@ -106,19 +107,17 @@ def test_training_sees_no_held_out_block_and_no_attack(module, model, monkeypatc
     lie = {"kind": "constant_offset", "vehicles": ["car2"], "distance_m": 999}
     recording = inject(HONEST, [lie] if module is labelled else [])
     trained_on = []
-    monkeypatch.setattr(
-        module, "train_model", lambda site, claims, *_: trained_on.append(claims) or model
-    )
+    monkeypatch.setattr(module, "learn", lambda site, seen, _: trained_on.append(seen) or model)
     found = evaluate({"a": recording}, Plan(rotations=1, distances_m=[50], attacks=()), workers=1)
-    (claims,) = trained_on
+    (seen,) = trained_on
     start_s = HONEST.claims["time_ns"][0] // 10**9
-    assert set((claims["time_ns"] // 10**9 - start_s) // 60 % 4) == {1, 2, 3}
+    assert set((seen.claim_time_ns // 10**9 - start_s) // 60 % 4) == {1, 2, 3}
     assert set((found.episodes["time_ns"] // 10**9 - start_s) // 60 % 4) == {0}
-    assert np.abs(HONEST.site.frame().to_local(claims["latitude"], claims["longitude"])).max() < 120
+    assert np.abs(seen.claim_position_m).max() < 120
 
 
 @pytest.mark.parametrize(
-    ("claims", "message"), [(0, "no claim"), (6, "Nothing could be evaluated")]
+    ("claims", "message"), [(0, "no claim"), (1, "one window"), (6, "Nothing could be evaluated")]
 )
 def test_too_little_traffic_is_refused_with_the_reason(claims, message):
     with pytest.raises(InputError, match=message):
@@ -129,7 +128,7 @@ def test_a_reason_that_every_rotation_shares_is_given_once(monkeypatch):
     def refuse(*_):
         raise InputError("Record more.")
 
-    monkeypatch.setattr(attacking, "train_model", refuse)
+    monkeypatch.setattr(attacking, "learn", refuse)
     with pytest.raises(InputError, match="Nothing could be evaluated") as caught:
         evaluate({"a": HONEST}, Plan(distances_m=[50], attacks=()), workers=1)
     assert str(caught.value).count("Record more.") == 1

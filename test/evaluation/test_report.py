@@ -13,11 +13,13 @@ from lvs_ros import api
 from lvs_ros.cli.main import app
 from lvs_ros.engine.traffic import Traffic
 from lvs_ros.evaluation.experiment import evaluate
+from lvs_ros.evaluation.metrics import Estimate
 from lvs_ros.evaluation.plan import Plan
 from lvs_ros.evaluation.report import digest as digests
 from lvs_ros.evaluation.report.digest import Digest
 from lvs_ros.evaluation.report.of_evaluation import write_evaluation
 from lvs_ros.evaluation.report.of_run import write_run_report
+from lvs_ros.evaluation.report.story import beside_limit
 from lvs_ros.evaluation.report.words import duration, percent
 from lvs_ros.simulation import load_scenario, simulate
 
@@ -161,6 +163,14 @@ def test_a_digest_counts_exactly_however_the_run_is_sliced_and_keeps_few_rows(
         kept = digest.rows[digest.rows["verdict"] == "rejected"]
         assert NAMES["car2"] in set(kept["vehicle"])
     assert sorted(whole.events.to_numpy().tolist()) == sorted(sliced.events.to_numpy().tolist())
+
+
+@pytest.mark.parametrize(
+    ("alarms", "words"),
+    [((0, 0, 0.05), "too few"), ((0, 0, 0.0005), "within"), ((0.01, 0.005, 0.02), "well above")],
+)
+def test_a_limit_is_said_to_hold_only_where_the_interval_shows_it(alarms, words):
+    assert words in beside_limit(Estimate(*alarms, 70), 0.001)
 
 
 def test_rounding_never_hides_a_rare_event():

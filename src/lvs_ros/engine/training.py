@@ -6,6 +6,7 @@ import numpy as np
 
 from lvs_ros import detectors
 from lvs_ros.engine.model import Model
+from lvs_ros.engine.observations import Observations
 from lvs_ros.engine.traffic import Rows
 from lvs_ros.engine.windows import observe
 from lvs_ros.errors import CannotTrain, InputError
@@ -22,7 +23,17 @@ def train_model(
     progress: Progress = silent,
 ) -> Model:
     """Train every detector, or those named in `only`. One that cannot be trained leaves a note."""
-    honest = observe(site, claims, rss)
+    return learn(site, observe(site, claims, rss), seed, only, progress)
+
+
+def learn(
+    site: Site,
+    honest: Observations | None,
+    seed: int = 0,
+    only: Collection[str] | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """`train_model` on windows that are already assembled."""
     if honest is None or not np.any(honest.claimed & honest.heard):
         raise InputError(
             "No window holds both a claim and an RSS reading of the same vehicle. Check that the "

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from lvs_ros.engine.model import Model
-from lvs_ros.engine.training import train_model
+from lvs_ros.engine.training import learn
 from lvs_ros.engine.verdicts import NONE
+from lvs_ros.engine.windows import observe
 from lvs_ros.errors import InputError
 from lvs_ros.evaluation import catalogue, methods
 from lvs_ros.evaluation.episodes import number_episodes, tabulate
@@ -56,14 +57,14 @@ def _attack_rotation(
             part.notes.append(f"In some rotations no two held-out episodes are {r_m:g} m apart.")
         if not trials and not others:
             return part
-        trained = part.model = model or train_model(
-            training.site, training.claims, training.rss, plan.seed
-        )
+        seen = observe(training.site, training.claims, training.rss)
+        trained = part.model = model or learn(training.site, seen, plan.seed)
     except InputError as error:
         part.notes.append(f"Some rotations were left out: {error}")
         return part
     part.notes += untrained(trained)
-    control = methods.train_control(training, plan.seed)
+    control = methods.train_control(training.site, seen, plan.seed)
+    del seen
 
     def run(case: str, recording: Recording) -> pd.DataFrame:
         windows = judge(recording, trained, plan.seed)

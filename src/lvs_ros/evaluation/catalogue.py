@@ -41,7 +41,7 @@ def standard_cases(
         f"Jump of {r}": {"kind": "constant_offset", **late},
         "Jump of 10 m": {"kind": "constant_offset", "distance_m": 10, **late},
         f"Offset of {r} from the start": {**ahead, **cold},
-        "The same, 10 dB louder": {**ahead, "power_db": 10, **cold},
+        f"Offset of {r} from the start, 10 dB louder": {**ahead, "power_db": 10, **cold},
         "Drift of 1 m/s": {"kind": "drift", **late},
         "Frozen position": {"kind": "frozen", **late},
         "Replayed track": {"kind": "replay", **late},

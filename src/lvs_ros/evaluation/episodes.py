@@ -38,42 +38,48 @@ def tabulate(windows: pd.DataFrame, site: Site, interval_s: float) -> pd.DataFra
     grouped = windows.groupby("episode")
     common = grouped[["vehicle", "truth", "time_ns"]].first()
     common["duration_s"] = (grouped["time_ns"].last() - common["time_ns"]) / 1e9 + interval_s
+    truth = windows["truth"].to_numpy(object)
     tables = [
-        pd.concat([common, _outcomes(windows, said)], axis=1).assign(method=method)
+        common.join(pd.DataFrame(_outcomes(windows, truth, said), common.index)).assign(
+            method=method
+        )
         for method, said in answers(windows).items()
     ]
     tables[0] = tables[0].join(_estimates(windows, site))  # the default detector
     return pd.concat(tables).reset_index()
 
 
-def _outcomes(windows: pd.DataFrame, said: Answers) -> pd.DataFrame:
-    truth, claimed, episode = windows["truth"], windows["claimed"], windows["episode"]
-    rejected = said.verdict == REJECTED
-    alarm = rejected | said.attack.isin([SPOOFING, JAMMING])
-    right = (rejected & (truth == SPOOFING)) | ((said.attack == JAMMING) & (truth == JAMMING))
+def _outcomes(windows: pd.DataFrame, truth: np.ndarray, said: Answers) -> dict[str, np.ndarray]:
+    """A value per episode. Episodes and runs are unbroken stretches of `windows`."""
+    claimed, recovering, since_s, episode, run = (
+        windows[name].to_numpy() for name in ("claimed", "recovering", "since_s", "episode", "run")
+    )
+    verdict, attack = said.verdict.to_numpy(object), said.attack.to_numpy(object)
+    starts, run_starts = (np.flatnonzero(np.diff(number, prepend=0)) for number in (episode, run))
+    says = {word: attack == word for word in SAID}
+    rejected = verdict == REJECTED
+    alarm = rejected | says[SPOOFING] | says[JAMMING]
+    right = (rejected & (truth == SPOOFING)) | (says[JAMMING] & (truth == JAMMING))
     # An alarm that outlasts its attack is timed as a release, and is not a new false alarm.
-    held = windows["recovering"] & alarm.groupby(windows["run"]).cummin()
+    release_s = np.minimum.reduceat(np.where(alarm, np.inf, since_s), run_starts)[run - 1]
+    held = recovering & (since_s < release_s)
     alarm &= ~held
     counted = claimed & ~held
-    onset = alarm & ~alarm.groupby(windows["run"]).shift(fill_value=False).astype(bool)
+    before = np.roll(alarm, 1)
+    before[run_starts] = False
     counts = {
         "claims": counted,
         "alarmed_claims": alarm & counted,
-        "unknown_claims": (said.verdict == UNKNOWN) & counted,
-        "alarms": onset,
-    } | {f"said_{word}": said.attack == word for word in SAID}
-    table = pd.DataFrame(counts).groupby(episode).sum()
-
-    since_s = windows["since_s"]
-    table["detected_after_s"] = since_s[right].groupby(episode[right]).min()
-    release_s = since_s.where(~held, np.inf).groupby(windows["run"]).transform("min")
-    table["released_after_s"] = (
-        release_s.where(windows["recovering"] & (since_s == 0)).groupby(episode).first()
-    )
-    last = episode[claimed].drop_duplicates(keep="last")
-    table["last_score"] = said.score[last.index].set_axis(last)
-    table["last_verdict"] = said.verdict[last.index].set_axis(last)
-    return table
+        "unknown_claims": (verdict == UNKNOWN) & counted,
+        "alarms": alarm & ~before,
+    } | {f"said_{word}": flags for word, flags in says.items()}
+    last = np.maximum.reduceat(np.where(claimed, np.arange(len(claimed)), -1), starts)
+    return {name: np.add.reduceat(flags.astype(int), starts) for name, flags in counts.items()} | {
+        "detected_after_s": np.fmin.reduceat(np.where(right, since_s, np.nan), starts),
+        "released_after_s": np.where(recovering & (since_s == 0), release_s, np.nan)[starts],
+        "last_score": np.append(said.score, np.nan)[last],
+        "last_verdict": np.append(verdict, np.nan)[last],
+    }
 
 
 def _estimates(windows: pd.DataFrame, site: Site) -> pd.DataFrame:

@@ -39,7 +39,8 @@ def evaluate(
     first = next(iter(recordings.values()))
     if any(other.site.rsus != first.site.rsus for other in recordings.values()):
         raise InputError("The recordings are of different sites. Evaluate them one by one.")
-    plan = (plan or Plan()).fitted(first, fixed_r=model is not None)
+    asked = plan or Plan()
+    plan = asked.fitted(first, fixed_r=model is not None)
     injected = len(recordings) == 1 and bool(np.all(first.truth["attack"] == NONE))
     run_all = partial(sweep, workers=workers, cluster=cluster, progress=progress)
     if injected:
@@ -52,6 +53,11 @@ def evaluate(
     progress("Working out intervals", 0.0)
     notes = [note for recording in recordings.values() for note in recording.notes]
     notes += [note for part in parts for note in part.notes]
+    if not injected and (asked.distances_m or asked.attacks):
+        notes.append(
+            "Distances and attacks are for one honest recording, and were not used. These "
+            "recordings are scored as they are labelled."
+        )
     if not any(part.episodes for part in parts):
         raise InputError(f"Nothing could be evaluated. {' '.join(dict.fromkeys(notes))}")
     episodes = pd.concat([table for part in parts for table in part.episodes], ignore_index=True)
@@ -79,5 +85,10 @@ def evaluate(
 def _prepared(name: str, recording: Recording, model: Model | None) -> Recording:
     if not has_fix(recording.claims).any():
         raise InputError(f"{name} holds no claim with a position, so there is nothing to score.")
+    if not model and not np.ptp(recording.claims["time_ns"] // recording.site.window_ns):
+        raise InputError(
+            f"{name} has all its claims in one window, so no time can be held out. Give each "
+            "sample its own time, or lower window_s."
+        )
     site = model.adapted_to(recording.site) if model else recording.site
     return labelled(replace(recording, site=site))

@@ -4,8 +4,9 @@ import pandas as pd
 
 from lvs_ros.detectors.ml_lvs.network import Network
 from lvs_ros.engine.model import Model
-from lvs_ros.engine.training import train_model
+from lvs_ros.engine.training import learn
 from lvs_ros.engine.verdicts import JAMMING
+from lvs_ros.engine.windows import observe
 from lvs_ros.errors import InputError
 from lvs_ros.evaluation import methods
 from lvs_ros.evaluation.episodes import number_episodes, tabulate
@@ -70,11 +71,12 @@ def _fold(
 ) -> tuple[Network | None, Model | None, pd.DataFrame | None]:
     """A rotation's control; with `train` also its model, and its held-out windows."""
     honest = honest_part(split(recording, rotation, plan.block)[0])
-    control = methods.train_control(honest, plan.seed)
+    seen = observe(honest.site, honest.claims, honest.rss)
+    control = methods.train_control(honest.site, seen, plan.seed)
     if not train:
         return control, None, None
     try:
-        model = train_model(honest.site, honest.claims, honest.rss, plan.seed)
+        model = learn(honest.site, seen, plan.seed)
     except InputError as error:
         raise InputError(
             f"The recording's honest part is too small to train on, so give --model. {error}"

@@ -9,7 +9,7 @@ from lvs_ros.detectors import lrt
 from lvs_ros.detectors.ml_lvs import MlLvs
 from lvs_ros.detectors.ml_lvs.network import THRESHOLD, Network
 from lvs_ros.engine.model import Model
-from lvs_ros.engine.observations import Floats
+from lvs_ros.engine.observations import Floats, Observations
 from lvs_ros.engine.verdicts import NONE, REJECTED, SPOOFING, UNKNOWN, VERIFIED
 from lvs_ros.engine.windows import observe
 from lvs_ros.errors import CannotTrain
@@ -64,7 +64,9 @@ def answers(windows: pd.DataFrame) -> dict[str, Answers]:
 
 
 def _translate(words: pd.Series, meaning: dict[str, str]) -> pd.Series:
-    return words.map(lambda word: meaning.get(word, UNKNOWN))
+    code, distinct = pd.factorize(words, use_na_sentinel=False)
+    meant = np.array([meaning.get(word, UNKNOWN) for word in distinct], object)
+    return pd.Series(meant[code], words.index, object)
 
 
 def positions_m(windows: pd.DataFrame, whose: str, frame: LocalFrame) -> Floats:
@@ -72,12 +74,11 @@ def positions_m(windows: pd.DataFrame, whose: str, frame: LocalFrame) -> Floats:
     return frame.to_local(windows[f"{whose}_latitude"], windows[f"{whose}_longitude"])
 
 
-def train_control(honest: Recording, seed: int) -> Network | None:
+def train_control(site: Site, seen: Observations | None, seed: int) -> Network | None:
     """ML-LVS without the radio. Whatever it can tell, the claims alone gave away."""
-    seen = observe(honest.site, honest.claims, honest.rss)
     try:
         rng = np.random.default_rng(seed)
-        return Network.of(MlLvs.train(seen, honest.site, rng, claim_only=True)) if seen else None
+        return Network.of(MlLvs.train(seen, site, rng, claim_only=True)) if seen else None
     except CannotTrain:
         return None
 

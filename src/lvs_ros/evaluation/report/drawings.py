@@ -39,9 +39,7 @@ def timeline(drawing: Figure, heading: str, rows: pd.DataFrame, site: Site, road
     }
     if "truth" in rows:
         strips = {"Truth": rows["truth"].map(_STATE_OF_TRUTH)} | strips
-    drawing.set_layout_engine(
-        "none"
-    )  # fixed margins line the timelines up, and draw in half the time
+    drawing.set_layout_engine(None)  # Fixed margins line the timelines up, and draw faster.
     margins = {
         "left": 0.075,
         "right": 0.995,
@@ -84,7 +82,7 @@ def timeline(drawing: Figure, heading: str, rows: pd.DataFrame, site: Site, road
     top.yaxis.set_major_formatter("{x:g}")
     top.tick_params(bottom=False, labelbottom=False)
     low, high = top.get_ylim()
-    top.set_ylim(min(low, -10), max(high, 10))
+    top.set_ylim(min(low, -10), 1.3 * max(high, 10))
     top.set(ylabel="score")
     top.set_title(printable(heading)[-90:])
 
@@ -121,8 +119,14 @@ def path_loss_rows(site: Site) -> int:
 
 def path_loss(drawing: Figure, site: Site, fit: PathLoss, readings: pd.DataFrame) -> None:
     """Each RSU's readings against distance, with its fitted line and one standard deviation."""
+    drawing.set_layout_engine(None)  # Fitting margins to each panel takes longer than drawing.
+    height_in = drawing.get_figheight()
+    margins = {"left": 0.07, "right": 0.99, "bottom": 0.5 / height_in, "top": 1 - 0.22 / height_in}
     panels = drawing.subplots(
-        path_loss_rows(site), min(len(site.rsus), PANEL_COLUMNS), squeeze=False
+        path_loss_rows(site),
+        min(len(site.rsus), PANEL_COLUMNS),
+        squeeze=False,
+        gridspec_kw=margins | {"hspace": 0.42, "wspace": 0.2},
     )
     range_m = distances_m(
         fit.rsu_m, site.frame().to_local(readings["latitude"], readings["longitude"])
@@ -151,5 +155,5 @@ def path_loss(drawing: Figure, site: Site, fit: PathLoss, readings: pd.DataFrame
         )
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_locator(NullLocator())
-    drawing.supxlabel("distance from the claimed position (m)", size=9)
-    drawing.supylabel("RSS (dBm)", size=9)
+    drawing.supxlabel("distance from the claimed position (m)", size=9, y=0.05 / height_in)
+    drawing.supylabel("RSS (dBm)", size=9, x=0.005)

@@ -20,6 +20,11 @@ from lvs_ros.outputs import replacing
 from lvs_ros.recordings import write_csv
 from lvs_ros.version import version
 
+_SEE_NOTES = "Some things were left out or skipped. Method lists them."
+_CONFUSION = (
+    "The attack column against the truth, window by window and over all cases. A lie counts as "
+    "spoofing however small it is."
+)
 _SHOWN_FIRST = (ON_ROAD, "Jump", "Drift", "Replayed", HONEST, "Constant jammer", "Offset")
 
 
@@ -43,8 +48,10 @@ def write_evaluation(found: Evaluation, folder: Path) -> None:
     }
     with replacing(folder / "results.json") as draft:
         draft.write_text(json.dumps(results, indent=1), encoding="utf-8")
-    for old in folder.glob("figures/timeline-*.svg"):
-        old.unlink()
+    for pattern in ("timeline-*", "total-error", "roc", "path-loss"):  # Not every run draws these.
+        for kind in ("svg", "pdf"):
+            for old in folder.glob(f"figures/{pattern}.{kind}"):
+                old.unlink()
     _page(found, Gallery(folder / "figures")).write(folder / "report.html")
 
 
@@ -58,7 +65,7 @@ def _page(found: Evaluation, gallery: Gallery) -> Page:
         f"Evaluation of {listed(list(found.recordings))}",
         f"{counted(claims, 'claim')} of {counted(vehicles, 'vehicle')}, "
         f"{counted(len(site.rsus), 'RSU')}, windows of {site.window_s:g} s, seed {found.plan.seed}",
-        story.story(found),
+        [*story.story(found), *([_SEE_NOTES] if found.notes else [])],
         story.headlines(found),
         [
             _scores(found, gallery),
@@ -66,7 +73,7 @@ def _page(found: Evaluation, gallery: Gallery) -> Page:
             _other_attacks(found),
             Section(
                 "Confusion",
-                ["The attack column against the truth, window by window.", tables.confusion(found)],
+                [_CONFUSION, tables.confusion(found)],
             ),
             *site_sections.track_sections(gallery, site, truth, tracks, which),
             site_sections.path_loss_section(
@@ -111,8 +118,11 @@ def _scores(found: Evaluation, gallery: Gallery) -> Section:
     parts: list[Any] = [
         "How well each score separates liars from honest vehicles, at the threshold that "
         "is best in hindsight. This ranks methods; the next section says what they would really "
-        f"have answered. {sample} The LRT with the truth known is told where a liar is, so it "
-        "cannot run live.",
+        f"have answered. {sample}",
+        "An episode is a short stretch of one vehicle's drive. Default gives the verdicts of "
+        "lvs_ros. LRT (a likelihood ratio test), ML-LVS (a neural network) and C-GDBN (a Bayesian "
+        "filter) are published methods. The LRT with the truth known is told where a liar is, so "
+        "it cannot run live. The control sees no radio, and should do no better than a coin.",
         tables.benchmark(found),
     ]
     if found.injected and len(found.comparisons) > 1:

@@ -38,6 +38,7 @@ class Gallery:
                 with replacing(self._folder / f"{name}.svg") as draft:
                     draft.write_bytes(svg)
                 if not name.startswith("timeline"):
+                    drawing.set_layout_engine(None)  # The SVG's layout holds for the PDF.
                     style.save(drawing, self._folder / f"{name}.pdf")
         return Picture(caption, svg)
 
@@ -65,7 +66,8 @@ def track_sections(
     )
     parts: list[Any] = [
         f"{which} The score is the default detector's, and the rows below it are each method's "
-        f"answers. Silences take no room. Past {POINTS_PER_VEHICLE} windows, the worst of each "
+        f"answers. The shading repeats the first row's alarms. Silences take no room. "
+        f"Past {POINTS_PER_VEHICLE} windows, the worst of each "
         "stretch is drawn, so alarms look longer than they were.",
         gallery.draw("", "", 0.35, drawings.timeline_key),
     ]

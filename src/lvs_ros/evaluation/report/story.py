@@ -3,6 +3,7 @@
 from lvs_ros.engine.verdicts import JAMMING
 from lvs_ros.evaluation.catalogue import HONEST
 from lvs_ros.evaluation.methods import CONTROL, DEFAULT, PRINTED, title
+from lvs_ros.evaluation.metrics import Estimate
 from lvs_ros.evaluation.report import tables
 from lvs_ros.evaluation.report.page import Cell
 from lvs_ros.evaluation.report.words import counted, duration, listed, percent
@@ -27,11 +28,12 @@ def story(found: Evaluation) -> list[str]:
 
 
 def headlines(found: Evaluation) -> list[Cell]:
+    attacked = f"liars at {main_case(found)[1]:g} m" if found.injected else "attacked episodes"
     wanted = (
-        ("best_total_error", tables.error, "total error at the best threshold"),
-        ("detection_rate", percent, "of attacked episodes caught"),
+        ("detection_rate", percent, f"of {attacked} caught"),
         ("false_alarm_windows", percent, "of honest windows with an alarm"),
         ("honest_ending_verified", percent, "of honest episodes end verified"),
+        ("best_total_error", tables.error, "total error at the threshold best in hindsight"),
     )
     return [
         Cell(form(estimate.value), meaning)
@@ -57,15 +59,21 @@ def _verdicts(found: Evaluation, case: str, r_m: float) -> str:
         when = f"after a median of {duration(delay.value)}" if delay.value else "mostly at once"
         text += f", {when}. " if delay.episodes else ". "
     if alarms.episodes:
-        beside = (
-            "within" if alarms.value <= limit else "well above" if alarms.low > limit else "above"
-        )
         text += "It" if text else "The default detector"
         text += (
-            f" raised an alarm in {percent(alarms.value)} of honest windows, {beside} the site's "
-            f"limit of {percent(limit)}, and left {percent(unknown.value)} of claims unknown."
+            f" left {percent(unknown.value)} of all claims unknown, and raised an alarm in "
+            f"{percent(alarms.value)} of honest windows{beside_limit(alarms, limit)}."
         )
     return text
+
+
+def beside_limit(alarms: Estimate, limit: float) -> str:
+    allowed = f"the site's limit of {percent(limit)}"
+    if alarms.value > limit:
+        return f", {'well ' * (alarms.low > limit)}above {allowed}"
+    if alarms.high <= limit:
+        return f", within {allowed}"
+    return f"; there were too few to show that {allowed} holds"
 
 
 def _ranking(found: Evaluation, case: str, r_m: float) -> str:
@@ -76,6 +84,11 @@ def _ranking(found: Evaluation, case: str, r_m: float) -> str:
     if not (own := errors[DEFAULT]).episodes:
         return ""
     text = f"At the threshold that is best in hindsight, its total error is {own.value:.3f}"
+    if (real := found.estimate("total_error", DEFAULT, case, r_m)).episodes:
+        text = (
+            f"Its verdicts have a total error of {real.value:.3f}, with unknown counted as wrong. "
+            f"Its score, at the threshold that is best in hindsight, has {own.value:.3f}"
+        )
     if rivals:
         name, rival = min(rivals.items(), key=lambda item: item[1].value)
         apart = own.high < rival.low or rival.high < own.low
@@ -97,8 +110,8 @@ def _other_attacks(found: Evaluation) -> str:
         return ""
     weak = sorted((case for case in cases if rates[case] < USUALLY), key=rates.__getitem__)
     text = (
-        f"Of {counted(len(cases), 'other attack')}, it caught {len(cases) - len(weak)} in at least "
-        f"{percent(USUALLY)} of episodes."
+        f"Of {counted(len(cases), 'other attack')}, the default detector caught "
+        f"{len(cases) - len(weak)} in at least {percent(USUALLY)} of episodes."
     )
     jammers = set(found.episodes["case"][found.episodes["truth"] == JAMMING])
     if jammers and not found.shows_jamming:
