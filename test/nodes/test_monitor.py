@@ -46,7 +46,9 @@ def test_off_a_terminal_it_logs_its_own_sites_signed_verdicts_and_warnings(ros, 
         short[0].verdict = []
         publish([signer.sign(message) for message in short])
         publish(signed(window(time.time_ns(), {HOSTILE: "rejected"}, jammed=["east"]), signer))
+        publish(signed(window(time.time_ns() - 3600 * 10**9, {"early": "verified"}), signer))
         wanted = ("rsu: source: unplugged at a.", "RSU east: jammed", "(unsigned)", "malformed")
+        wanted += ("clock ahead",)
         return all(text in ros.log(monitor) for text in wanted)
 
     ros.wait_until(shown)
@@ -54,7 +56,7 @@ def test_off_a_terminal_it_logs_its_own_sites_signed_verdicts_and_warnings(ros, 
     assert ros.finish(monitor) == 0
     log = ros.log(monitor)
     assert log.count(f"{SHOWN}: rejected, attack spoofing (radio_mismatch)") == 1
-    assert not [text for text in ("\x1b", "forged", "short", "at ab.") if text in log]
+    assert not [text for text in ("\x1b", "forged", "short", "early", "at ab.") if text in log]
 
 
 def test_on_a_terminal_it_draws_a_screen_and_gives_the_cursor_back(ros):

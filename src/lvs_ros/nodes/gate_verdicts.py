@@ -125,7 +125,7 @@ class OwnVerdicts:
             yield Status("keys", OK, "checking the center's signature")
 
     def _why_misdated(self) -> str:
-        about = f"this host's clock is about {abs(self._age_s):.1f} s"
+        about = f"this host's clock is about {max(abs(self._age_s), 1):.0f} s"
         if self._age_s < 0:
             return f"{about} behind the center's. Synchronise it, for example with chrony"
         return (

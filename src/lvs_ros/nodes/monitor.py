@@ -20,6 +20,8 @@ from lvs_ros.security import Checker, Keys
 MAX_WAITING = 100
 """Messages that wait for their window's other half."""
 REFRESH_S = 0.1
+MAX_AGE_NS = 5_000_000_000
+"""The windows under way at the start are always refused, and are younger than this."""
 
 
 class View(Protocol):
@@ -55,6 +57,8 @@ class Monitor(Node):
         if not self._checker.accepts(message, time.time_ns()):
             if (cause := self._checker.drops.popitem()[0]) != "stale":
                 self._view.warn("monitor", f"refusing verdicts ({cause})")
+            elif time.time_ns() - message.time_ns - message.window_ns > MAX_AGE_NS:
+                self._view.warn("monitor", "refusing old verdicts; is this host's clock ahead?")
             return
         halves = self._waiting.setdefault(message.time_ns, {})
         halves[type(message)] = message

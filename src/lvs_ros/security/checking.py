@@ -90,8 +90,10 @@ class Checker:
             if state != self._file_state:
                 self._trust(load_keys(self._keys.path))
                 self._file_state = state
-        except (InputError, OSError) as error:
+        except InputError as error:
             return str(error)
+        except OSError as error:
+            return f"{self._keys.path} cannot be read: {error.strerror}."
         return ""
 
     def _trust(self, keys: Keys) -> None:
