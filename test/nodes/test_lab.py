@@ -8,10 +8,11 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 from course_support import CALM, PHASES, SITE, course_model, fix, signal_dbm
-from lab_support import SECOND, START, Card, GnssMouse, Network, ip, radiotap, site_file
+from lab_support import SECOND, START, Card, GnssMouse, Network, eventually, ip, radiotap, site_file
 
 from lvs_ros.nodes.processes import node_command
 from lvs_ros.security import issue
+from lvs_ros.sensors.wifi.interfaces import find_interface
 
 # The test's own node is held to loopback, where it cannot see the bridge's graph.
 LISTENER = """
@@ -52,6 +53,11 @@ class Field:
                 stack.callback(self.cards[name].unplug)
                 if name in PHASES:
                     self.mice[name] = stack.enter_context(closing(GnssMouse(2947)))
+        # DDS looks for interfaces once, at its start, and passes over those without a carrier.
+        eventually(lambda: find_interface("lan").linked)
+        for host in self.hosts.values():
+            with host.entered():
+                eventually(lambda: find_interface("eth0").linked)
         self._generator, self._fixed_ns = np.random.default_rng(1), 0
 
     def start_laps(self):
@@ -84,12 +90,12 @@ def test_the_liar_is_rejected_and_the_honest_vehicle_verified(own_network, ros, 
     nodes = [*(("rsu", rsu) for rsu in SITE.rsu_ids), *(("vehicle", car) for car in PHASES)]
     issue(tmp_path / "keys", [*nodes, ("center", "main")])
     common = {"site": site_file(tmp_path, window_s=SITE.window_s), "keys": tmp_path / "keys"}
-    listener = ros.run(sys.executable, "-u", "-c", LISTENER, env=lan_environment())
-    center = node_command("processing_center", common | {"model": tmp_path / "site.model"})
-    center = ros.run(*center, env=lan_environment())
 
     with ExitStack() as stack:
         field, processes = Field(stack), []
+        listener = ros.run(sys.executable, "-u", "-c", LISTENER, env=lan_environment())
+        center = node_command("processing_center", common | {"model": tmp_path / "site.model"})
+        center = ros.run(*center, env=lan_environment())
         for role, name in nodes:
             own = (
                 {"interface": "wlan1"}
