@@ -1,5 +1,7 @@
 """`lvs inspect`."""
 
+import atexit
+import gc
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -37,3 +39,5 @@ def command(
     for note in notes:
         warn(note)
     say(summary)
+    # Python's last collection, over all imported modules, takes longer than a small capture does.
+    atexit.register(gc.freeze)
