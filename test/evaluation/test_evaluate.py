@@ -19,6 +19,7 @@ from lvs_ros.evaluation import attacking, labelled
 from lvs_ros.evaluation.experiment import evaluate
 from lvs_ros.evaluation.on_road import benchmark_error, on_road_benchmark
 from lvs_ros.evaluation.plan import Plan
+from lvs_ros.evaluation.report.story import story
 from lvs_ros.evaluation.summary import MEANINGS
 from lvs_ros.simulation import inject, load_scenario, simulate
 
@@ -92,9 +93,10 @@ def test_the_control_sees_lies_off_the_road_and_no_jammer(results):
 def test_labelled_recordings_are_scored_as_they_are(model):
     lie = {"kind": "constant_offset", "vehicles": ["car1"], "distance_m": 300, "start_s": 20}
     short = simulate(SCENARIO.changed(duration_s=120))
-    cases = {"lie": inject(short, [lie]), "clean": short}
+    cases = {"clean": short, "lie": inject(short, [lie])}
     found = evaluate(cases, Plan(distances_m=[20]), model, workers=1)
     assert any("were not used" in note for note in found.notes)
+    assert "attacked episode in lie" in story(found)[0]
     verdicts = pd.DataFrame(api.verify(short, model).columns).dropna(subset="claimed_latitude")
     alarms = found.estimate("false_alarm_windows", "lrt", "clean")
     assert alarms.value == pytest.approx((verdicts["lrt_verdict"] == "rejected").mean())

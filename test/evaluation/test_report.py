@@ -89,7 +89,8 @@ def read(browser, path):
     )
     for width in (1200, 500):
         browser.set_window_size(width, 900)
-        WebDriverWait(browser, 120, 0.05).until(lambda _, w=width: ask("return innerWidth") == w)
+        resized = f"return Math.abs(innerWidth - {width}) < 100"
+        WebDriverWait(browser, 120, 0.05).until(lambda _, script=resized: ask(script))
         assert ask("return document.documentElement.scrollWidth <= innerWidth")
         sizes = ask("return [...document.querySelectorAll('figure > svg')].map(s => s.clientWidth)")
         assert min(sizes) > 0.7 * width

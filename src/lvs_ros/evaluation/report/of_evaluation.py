@@ -28,8 +28,9 @@ _CONFUSION = (
 _SHOWN_FIRST = (ON_ROAD, "Jump", "Drift", "Replayed", HONEST, "Constant jammer", "Offset")
 
 
-def write_evaluation(found: Evaluation, folder: Path) -> None:
+def write_evaluation(found: Evaluation, folder: str | Path) -> None:
     """Write report.html, results.json, four CSV tables and figures/ into `folder`."""
+    folder = Path(folder)
     episodes = found.episodes.set_index(["case", "distance_m", "rotation", "method"]).reset_index()
     data = {"metrics": found.metrics, "confusion": found.confusion, "roc": found.roc}
     for name, table in (data | {"episodes": episodes.drop(columns="episode")}).items():

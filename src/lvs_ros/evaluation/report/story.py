@@ -16,15 +16,18 @@ CONTROL_IS_BLIND = 0.35
 
 
 def main_case(found: Evaluation) -> tuple[str, float]:
-    """The comparison that the top of the report speaks of."""
-    keys = found.comparisons or [(ON_ROAD, found.main_distance_m)]
+    """The comparison that the top of the report speaks of: one with an attack, if any has."""
+    attacked = [
+        key for key in found.comparisons if found.estimate("detection_rate", DEFAULT, *key).episodes
+    ]
+    keys = attacked or found.comparisons or [(ON_ROAD, found.main_distance_m)]
     return min(keys, key=lambda key: abs(key[1] - found.main_distance_m))
 
 
 def story(found: Evaluation) -> list[str]:
     case, r_m = main_case(found)
     told = (_verdicts(found, case, r_m), _ranking(found, case, r_m), _other_attacks(found))
-    return [sentences for sentences in told if sentences]
+    return [sentences.strip() for sentences in told if sentences]
 
 
 def headlines(found: Evaluation) -> list[Cell]:
