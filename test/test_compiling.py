@@ -44,6 +44,15 @@ def test_a_read_only_install_caches_in_the_users_folder(tmp_path):
     assert runs == [["42", "0"], ["42", "1"]]
 
 
+def test_a_change_in_a_neighbour_is_compiled_in(tmp_path):
+    (tmp_path / "loops.py").write_text(
+        "from factor import FACTOR" + MODULE.replace("2 * x", "FACTOR * x")
+    )
+    for factor in (2, 10):
+        (tmp_path / "factor.py").write_text(f"FACTOR = {factor}")
+        assert run_installed(tmp_path, tmp_path / "cache") == [str(21 * factor), "0"]
+
+
 def test_compiles_even_with_nowhere_to_cache(tmp_path):
     assert run_installed(tmp_path, tmp_path / "loops.py" / "cache") == ["42", "0"]
 

@@ -1,10 +1,14 @@
 """The one way in which loops are compiled.
 
 numba keeps machine code beside the source or, from a read-only install, under `~/.cache/numba`;
-`NUMBA_CACHE_DIR` names another place. It notices a change only in the function's own file.
+`NUMBA_CACHE_DIR` names another place.
 """
 
+import inspect
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -36,7 +40,16 @@ def compiled_part(function: F) -> F:
     return _compile(function, _nrt=False, no_cpython_wrapper=True)
 
 
+@cache
+def _checksum(folder: Path) -> int:
+    sources = [Path(__file__), *sorted(folder.glob("*.py"))]
+    return zlib.crc32(b"".join(source.read_bytes() for source in sources))
+
+
 def _compile(function: F, **options: Any) -> F:
+    # numba notices a change only in a function's own file, but builds in what it uses from its
+    # neighbours. The cache goes by this name, so after an upgrade no old machine code runs.
+    function.__qualname__ += f"_{_checksum(Path(inspect.getfile(function)).parent):x}"
     options |= {
         "error_model": "numpy",
         "fastmath": _REORDER,
