@@ -37,10 +37,18 @@ CROSSING_CASES = {
     "Jump of 10 m": [{"kind": "constant_offset", "distance_m": 10, **LATE}],
     "50 m along the road from the start": [{"kind": "constant_offset", "direction": "ahead"}],
     "The same, 10 dB stronger": [{"kind": "constant_offset", "direction": "ahead", "power_db": 10}],
+    "100 m in any direction from the start": [{"kind": "constant_offset", "distance_m": 100}],
     "Replayed track": [{"kind": "replay", **LATE}],
     "Replayed track from the start": [{"kind": "replay"}],
     "Drift of 1 m/s, any direction": [{"kind": "drift", **LATE}],
     "Drift of 1 m/s along the road": [{"kind": "drift", "direction": "ahead", **LATE}],
+}
+DIAGONALS = [[[-90, -70], [0, 0], [90, 80]], [[-80, 90], [0, 0], [70, -90]]]
+UNTRAINED_CASES = {
+    "Honest, 6 m beside the training route": {"traffic": {"lane_offset_m": 8}},
+    "Honest, 16 m beside it": {"traffic": {"lane_offset_m": 18}},
+    "Honest, on two roads that training never saw": {"traffic": {"roads": DIAGONALS}},
+    "Honest, GPS error 4 m and stated; 1.5 m in training": {"gps": {"error_m": 4}},
 }
 
 
@@ -142,6 +150,11 @@ def simulated(**changes: object) -> tuple[api.Model, api.Recording]:
     return model, simulate(scenario.changed(seed=101, duration_s=960))
 
 
+def untrained_trips(case: str, model: api.Model) -> pd.DataFrame:
+    scenario = load_scenario("crossing").changed(seed=102, duration_s=960, **UNTRAINED_CASES[case])
+    return trips(simulate(scenario), model)
+
+
 def jammers_found(model: api.Model, later: api.Recording, mode: str = "constant") -> float:
     """The share of 20 dBm jammers, each at a random place for 10 s, that are named within 3 s."""
     starts, rng = range(20, 940, 23), np.random.default_rng(0)
@@ -175,13 +188,9 @@ def crossing() -> None:
     for case, attacks in CROSSING_CASES.items():
         windows = trips(inject(later, attacks), model)
         rows.append((case, alarmed(windows), windows["vehicle"].nunique()))
-    beside = load_scenario("crossing").changed(
-        seed=102, duration_s=960, traffic={"lane_offset_m": 18}
-    )
-    windows = trips(simulate(beside), model)
-    rows.append(
-        ("Honest, 16 m beside the training route", alarmed(windows), windows["vehicle"].nunique())
-    )
+    for case in UNTRAINED_CASES:
+        windows = untrained_trips(case, model)
+        rows.append((case, alarmed(windows), windows["vehicle"].nunique()))
     rows.append(("Jammer, within 3 s", jammers_found(model, later), 40))
     rows.append(("Reactive jammer, within 3 s", jammers_found(model, later, "reactive"), 40))
     rows.append(
@@ -266,6 +275,10 @@ def without_map() -> Iterator[None]:
         yield
 
 
+def without_trimming() -> AbstractContextManager[object]:
+    return mock.patch.object(radio_map.ndimage, "maximum_filter", lambda density, _: 0 * density)
+
+
 def ablation(data: Path) -> None:
     powder = api.read_recording(data / "powder")
 
@@ -298,6 +311,10 @@ def ablation(data: Path) -> None:
         model, later = simulated(site={"rsus": [*site["rsus"], *more]})
         return f"{alarmed(trips(inject(later, [{'kind': 'gain_step', 'gain_db': 20}]), model)):.1%}"
 
+    def beside() -> str:
+        windows = untrained_trips("Honest, 6 m beside the training route", simulated()[0])
+        return f"{alarmed(windows):.1%}"
+
     drift, total = "Drift of 1 m/s, any direction", "Total error, POWDER, r = 200 m"
     parts = [
         ("Learned map (else path loss)", total, error, without_map()),
@@ -309,6 +326,12 @@ def ablation(data: Path) -> None:
             "Drifts found",
             lambda: found(drift),
             mock.patch.object(detector, "ROAD_ODDS", 0),
+        ),
+        (
+            "Trimming GPS error off the route",
+            "Honest trips with an alarm, 6 m beside it",
+            beside,
+            without_trimming(),
         ),
         ("Frame loss", "Jammers found without noise readings", loss_only, never("loss")),
         (

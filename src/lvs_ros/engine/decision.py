@@ -21,7 +21,7 @@ from lvs_ros.engine.verdicts import JAMMING, NONE, REJECTED, SPOOFING, UNKNOWN, 
 from lvs_ros.site import LocalFrame, Site
 
 VERIFIED_ODDS = -3.5
-"""A claim is verified when the log odds of a lie are below this: about 1 to 30."""
+"""A claim is verified when the odds of a lie, divided by `support`, are below about 1 to 30."""
 MIN_SUPPORT = 0.1
 """And the radio, ignoring the claims, must find the claimed place at least this probable."""
 MIN_RSUS = 3
@@ -43,6 +43,8 @@ def decide(
     # Jamming never clears a rejection, although it silences the radio and perhaps the claims.
     missed = ~seen.heard & (seen.frames_lost > 0).any(axis=1)  # jamming may be about to be found
     false = (evidence["score"] > evidence["threshold"]) & (jamming | (fresh & (claimed | missed)))
+    support = evidence["support"]
+    doubt = evidence["far_odds"] - np.log(np.maximum(support, MIN_SUPPORT))
     rules = (  # the first that holds decides
         (np.full(len(seen), not trained), UNKNOWN, "no_model"),
         (evidence["jumped"] & claimed, REJECTED, "position_jump"),
@@ -55,11 +57,7 @@ def decide(
         (evidence["rsus_used"] < MIN_RSUS, UNKNOWN, "too_few_rsus"),
         (seen.accuracy_m > site.min_spoof_distance_m, UNKNOWN, "poor_accuracy"),
         (evidence["blind"], UNKNOWN, "blind_spot"),
-        (
-            (evidence["far_odds"] < VERIFIED_ODDS) & (evidence["support"] > MIN_SUPPORT),
-            VERIFIED,
-            "radio_match",
-        ),
+        ((doubt < VERIFIED_ODDS) & (support > MIN_SUPPORT), VERIFIED, "radio_match"),
         (np.ones(len(seen), bool), UNKNOWN, "undecided"),
     )
     holds, verdicts, reasons = zip(*rules, strict=True)

@@ -71,6 +71,29 @@ def test_a_road_that_training_never_saw_is_not_an_attack(trained):
     assert one_road(traffic={"roads": [[[0, -100], [0, 100]]]})["alarm"].mean() < 0.02
 
 
+@pytest.mark.parametrize("lane_offset_m", [8, 18])
+def test_driving_beside_the_training_route_is_not_an_attack(crossing, lane_offset_m):
+    table = crossing(traffic={"lane_offset_m": lane_offset_m}, duration_s=240)
+    assert share_alarmed(table) < 0.1
+
+
+def test_a_receiver_that_states_its_poor_accuracy_is_no_liar(crossing):
+    assert share_alarmed(crossing(gps={"error_m": 5}, duration_s=240)) < 0.25
+
+
+def test_stating_a_poor_accuracy_does_not_cover_a_lie_of_r(crossing):
+    lying = crossing.later(FROM_THE_START, duration_s=180)
+    lying.claims["accuracy_m"] = 45
+    table = crossing.judge(lying)
+    assert share_alarmed(table) > 0.9
+    assert (table["verdict"] == "verified").mean() < 0.01
+
+
+def test_an_offset_that_leads_off_the_map_is_rejected(crossing):
+    table = crossing({"kind": "constant_offset", "distance_m": 100}, duration_s=240)
+    assert share_alarmed(table) > 0.85
+
+
 def test_mirror_images_are_unknown_and_reported(trained):
     site = {"rsus": [{"id": f"r{e}", "east_m": e, "north_m": 0} for e in (-80, -30, 30, 80)]}
     roads = [[[-100, north], [100, north]] for north in (-40, 40)]

@@ -31,6 +31,9 @@ LEVEL_SHARE = 0.2
 _TAIL = 5.0  # the density falls as (1 + z² / _TAIL) to the power -3.5
 _OUTLIER = 2.5  # the most that the worst RSU's 1 + z² / _TAIL counts for
 _MAX_POWER_DB = 30.0  # no transmitter is this much stronger than those in training
+_MAST_DB2, _MAST_REACH = 250.0, 4.0
+"""Further variance on unmapped ground at the foot of a mast, where the antenna's pattern and its
+own roof outweigh path loss; and how far that reaches, as a multiple of `NEAR_M`."""
 _SOFT_DB2 = 12.0  # how softly a signal sinks into the floor
 
 
@@ -127,7 +130,11 @@ def weigh(
             f32(errors.fading_db2 / readings[r]),
         )
         drift = f32(errors.floor_drift * errors.floor_db2[r])
+        mast_east, mast_north = f32(fits[r, loss.EAST_M]), f32(fits[r, loss.NORTH_M])
+        mast_m2 = f32((_MAST_REACH * fits[r, loss.NEAR_M]) ** 2)
         for p in range(count):
+            range_m2 = (cloud[EAST, p] - mast_east) ** 2 + (cloud[NORTH, p] - mast_north) ** 2
+            unknown = unmapped + f32(_MAST_DB2) * max(one - range_m2 / mast_m2, f32(0))
             # A hyperbola stands in for the power sum with the floor, since it needs no logarithm.
             usual = max(miss[p] - floor, f32(0.2))
             signal = usual - f32(_SOFT_DB2) / usual + cloud[POWER, p]
@@ -135,7 +142,7 @@ def weigh(
             height = (signal + root) * f32(0.5)
             share = height / (height + knee)
             slope[p] = height / root
-            spread[p] = np.sqrt(drift + share * share * (mapped + unmapped * ignorance[p]))
+            spread[p] = np.sqrt(drift + share * share * (mapped + unknown * ignorance[p]))
             white = scatter + share * share * fading
             precision[p] = one / (spread[p] * spread[p] * variance[p] + white)
             miss[p] = heard - (miss[p] + height - usual + cloud[LEVEL, p] + spread[p] * shadow[p])

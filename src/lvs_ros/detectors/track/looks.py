@@ -23,6 +23,7 @@ _STATE = np.dtype(
         ("delay_ns", "f8"),
         ("claims", "f8"),
         ("position", "f8", 2),
+        ("accuracy", "f8"),
         ("jump", "f8", 2),
     ]
 )
@@ -39,6 +40,8 @@ class Looks(NamedTuple):
     time_ns: Ints
     position_m: Floats
     """(K, 2) The mean claim, or NaN."""
+    accuracy_m: Floats
+    """The worst that its claims state, or 0."""
     jump_m: Floats
     """(K, 2) `Jumps.offset_m`, if the claims jumped since the previous look."""
     rss_dbm: Floats
@@ -63,11 +66,11 @@ class Pool:
         seeds = np.full(len(seen), -1)
         seeds[seen.fresh] = [seed_for(self._seed, name) for name in seen.vehicle[seen.fresh]]
         row, slot, seed, time_ns = (np.empty(len(seen), np.int64) for _ in range(4))
-        arrays = (np.empty(shape) for shape in [jump_m.shape] * 2 + [rss_dbm.shape] * 2)
-        looks = Looks(row, slot, seed, time_ns, *arrays)
+        shapes = (jump_m.shape, len(seen), jump_m.shape, rss_dbm.shape, rss_dbm.shape)
+        looks = Looks(row, slot, seed, time_ns, *(np.empty(shape) for shape in shapes))
         count = _pool(
-            self._state, self._sums, seen.slot, seeds, seen.time_ns, seen.position_m, jump_m,
-            rss_dbm, looks,
+            self._state, self._sums, seen.slot, seeds, seen.time_ns, seen.position_m,
+            seen.accuracy_m, jump_m, rss_dbm, looks,
         )  # fmt: skip
         return looks.take(slice(count))
 
@@ -75,7 +78,7 @@ class Pool:
 @compiled_in_place
 def _pool(
     states: np.ndarray, sums: Floats, slot: Ints, seeds: Ints, time_ns: Ints,
-    position: Floats, jump: Floats, rss: Floats, looks: Looks,
+    position: Floats, accuracy: Floats, jump: Floats, rss: Floats, looks: Looks,
 ) -> int:  # fmt: skip
     count = 0
     for row in range(len(slot)):
@@ -92,7 +95,7 @@ def _pool(
             continue
         if state.windows == 0 or now - state.opened_ns > LOOK_NS:
             state.opened_ns = now
-            state.windows = state.delay_ns = state.claims = 0
+            state.windows = state.delay_ns = state.claims = state.accuracy = 0
             state.position[0] = state.position[1] = 0
             for rsu in range(rss.shape[1]):
                 total[0, rsu] = total[1, rsu] = 0
@@ -102,6 +105,8 @@ def _pool(
             state.claims += 1
             state.position[0] += position[row, 0]
             state.position[1] += position[row, 1]
+            if accuracy[row] > state.accuracy:
+                state.accuracy = accuracy[row]
         for rsu in range(rss.shape[1]):
             if np.isfinite(rss[row, rsu]):
                 total[0, rsu] += rss[row, rsu]
@@ -110,6 +115,7 @@ def _pool(
             continue
         looks.row[count], looks.slot[count], looks.seed[count] = row, slot[row], state.seed
         looks.time_ns[count] = state.opened_ns + int(state.delay_ns / state.windows)
+        looks.accuracy_m[count] = state.accuracy
         for axis in range(2):
             looks.position_m[count, axis] = state.position[axis] / state.claims
             looks.jump_m[count, axis] = state.jump[axis]

@@ -2,9 +2,9 @@
 
 Column 0 of a cloud is pinned to the claim. Then come the banks:
 
-- `HONEST`: the claim, give or take ordinary GPS error.
+- `HONEST`: the claim, give or take its GPS error.
 - `FREE`: anywhere, knowing nothing of the claims. It is the radio's own estimate.
-- `FAR`: a lie of r or more, moving in its own way.
+- `FAR`: a lie of r or more, moving in its own way or at a fixed offset from the claims.
 - `NEAR`: a smaller lie that follows the claimed track, at a fixed or a growing offset.
 """
 
@@ -28,20 +28,21 @@ from lvs_ros.detectors.track.likelihood import (
     Scratch,
     cell_of,
 )
-from lvs_ros.detectors.track.radio_map import RadioMap
+from lvs_ros.detectors.track.radio_map import GPS_ERROR_M, RadioMap
 from lvs_ros.engine.observations import Floats, Ints
 
 HONEST, FREE, FAR, NEAR = range(4)
 NEAR_SHARE = 0.2
 """The smallest fixed offset that `NEAR` tries, as a share of r."""
-ANY_POWER_DB2 = 12.0**2
+ANY_POWER_DB2 = 8.0**2
 """The variance of a transmitter's power before it has been heard."""
 POWER_STEP_DB2 = 5.0**2
 """Its change between looks. So wide that steering the power gains a liar nothing."""
 ELSEWHERE_M = 1e6
 """A `MOVED` after which nothing of the shadowing is left."""
 _STEADY_POWER_DB2_PER_S = 2.0  # the estimate alone takes the power to be steady
-_GPS_ERROR_M, _GPS_MEMORY_S = 2.0, 30.0
+_GPS_MEMORY_S = 30.0
+_FAR_FOLLOWERS = 0.3
 _VELOCITY_MEMORY_S = 10.0
 # Random values are drawn from tables, which is many times quicker than working them out.
 _QUANTILES = (np.arange(1024) + 0.5) / 1024
@@ -60,6 +61,7 @@ TRACK = np.dtype(
         ("claim_ns", "i8"),
         ("claim", "f8", 2),
         ("velocity", "f8", 2),
+        ("gps_error_m", "f8"),
         ("odds", "f8", 4),
     ]
 )
@@ -99,10 +101,10 @@ def noise(track: np.record) -> float:
 
 
 @compiled_part
-def on_road(radio: RadioMap, world: World, east: float, north: float) -> float:
-    """From 1 on the training route to 0 far from it."""
+def on_road(radio: RadioMap, width_m: float, east: float, north: float) -> float:
+    """From 1 on the training route to 0 far from it, and a half at `width_m`."""
     i, j, inside = cell_of(radio, east, north)
-    return 1 / (1 + (radio.route_distance_m[i, j] / world.road_m) ** 4) if inside else 0.0
+    return 1 / (1 + (radio.route_distance_m[i, j] / width_m) ** 4) if inside else 0.0
 
 
 @compiled_part
@@ -130,7 +132,7 @@ def resample(
 def move_honest(cloud: np.ndarray, first: int, last: int, gap_s: float, track: np.record) -> None:
     """Place particles around the claim. Their velocity rows hold a slowly changing GPS error."""
     memory = np.exp(-gap_s / _GPS_MEMORY_S)
-    kick = _GPS_ERROR_M * np.sqrt(1 - memory * memory)
+    kick = track.gps_error_m * np.sqrt(1 - memory * memory)
     for p in range(first, last):
         for axis in range(2):
             cloud[V_EAST + axis, p] = memory * cloud[V_EAST + axis, p] + kick * noise(track)
@@ -199,8 +201,8 @@ def spawn(
     spread = world.road_m * (0.5 if uniform(track) < 0.8 else 3.0)
     east, north = place[0] + spread * noise(track), place[1] + spread * noise(track)
     if bank != FREE and np.isfinite(jump[0]) and kind < 0.5:  # it stayed when its claims jumped
-        east = cloud[EAST, 0] - jump[0] + _GPS_ERROR_M * noise(track)
-        north = cloud[NORTH, 0] - jump[1] + _GPS_ERROR_M * noise(track)
+        east = cloud[EAST, 0] - jump[0] + GPS_ERROR_M * noise(track)
+        north = cloud[NORTH, 0] - jump[1] + GPS_ERROR_M * noise(track)
         cloud[FOLLOWS, p] = 1
     elif bank == NEAR or (bank == FAR and uniform(track) < 0.9):  # around the claim, roads first
         for _ in range(8):
@@ -208,11 +210,13 @@ def spawn(
                 _NEAR_LIES[_draw(track)] if bank == NEAR else _FAR_LIES[_draw(track)]
             )
             x, y = cloud[EAST, 0] + lie.real, cloud[NORTH, 0] + lie.imag
-            likely = uniform(track) < 0.08 + on_road(radio, world, x, y)
+            likely = uniform(track) < 0.08 + on_road(radio, world.road_m, x, y)
             if likely or bank == NEAR:
                 east, north = x, y
             if likely:
                 break
+        if bank == FAR and uniform(track) < _FAR_FOLLOWERS:
+            cloud[FOLLOWS, p], cloud[V_EAST, p], cloud[V_NORTH, p] = 1, 0, 0
     if not cloud[FOLLOWS, p]:
         cloud[V_EAST, p], cloud[V_NORTH, p] = place[2], place[3]
     if bank == FREE:

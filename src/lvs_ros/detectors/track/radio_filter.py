@@ -41,14 +41,14 @@ from lvs_ros.detectors.track.particles import (
     resample,
     spawn,
 )
-from lvs_ros.detectors.track.radio_map import RadioMap
+from lvs_ros.detectors.track.radio_map import GPS_ERROR_M, RadioMap
 from lvs_ros.engine.observations import Floats
 
 FIT, FAR_ODDS, NEAR_ODDS, OFF_ROAD = range(4)
 SUPPORT, MEAN_EAST, MEAN_NORTH, VAR_EAST, VAR_NORTH, COV = range(4, 10)
 """The columns of a result. `FIT` is the log likelihood of the claim itself. The odds are NaN for
-a look without a claim. `OFF_ROAD` is near 1 when the claim has left the training route and the
-`NEAR` bank has not. The rest describe the `FREE` bank: `SUPPORT` is its share within r of the
+a look without a claim. `OFF_ROAD` is near 1 when the claim has drifted off the training route and
+the `NEAR` bank has not. The rest describe the `FREE` bank: `SUPPORT` is its share within r of the
 claim."""
 
 LOST_S = 30.0
@@ -66,6 +66,12 @@ standstill the same error repeats itself, and would add up against an honest veh
 _SOFT_LIMIT = 3.0
 """Evidence beyond this in one look counts only logarithmically."""
 _BIRTHS_PER_S = (0.0, 1e-3, 1e-4, 2e-2)
+_OFF_ROAD_BIRTHS = 0.1
+"""Small lies are rarely born off the route, or one that wandered on to it would accuse a vehicle
+that is merely driving beside it."""
+_STATED_SHARE, _MOST_GPS_ERROR = 0.9, 0.125
+"""A claim that states a poor accuracy is allowed that much more error. It is the claimant's word,
+so it buys no more than this share of r."""
 _TEMPER = (0.8, 0.6, 0.8, 0.8)
 """By bank. Real errors are more dependent than the model's, so a look counts for less than one."""
 
@@ -112,6 +118,7 @@ def _follow(
         if looks.seed[k] >= 0:
             track.random, track.time_ns, track.claim_ns = looks.seed[k], 0, 0
             track.odds[FAR] = track.odds[NEAR] = 0
+            track.gps_error_m = GPS_ERROR_M
             for field in range(len(cloud)):
                 cloud[field, 0] = 0
         now, jump = looks.time_ns[k], looks.jump_m[k]
@@ -129,6 +136,9 @@ def _follow(
                 track.claim[axis] = cloud[EAST + axis, 0] = claim
             else:
                 cloud[EAST + axis, 0] += track.velocity[axis] * gap_s
+        if claimed:
+            stated_m = min(_STATED_SHARE * looks.accuracy_m[k], _MOST_GPS_ERROR * world.r_m)
+            track.gps_error_m = max(stated_m, GPS_ERROR_M)
         speed = np.sqrt(track.velocity[0] ** 2 + track.velocity[1] ** 2)
         cloud[MOVED, 0] = ELSEWHERE_M if restart else speed * gap_s
         cloud[DOUBT, 0] = ANY_POWER_DB2 if gap_s > LOST_S else POWER_STEP_DB2
@@ -162,9 +172,13 @@ def _follow(
                 )
                 track.odds[bank] = min(odds, world.ceilings[bank])
                 result[FAR_ODDS if bank == FAR else NEAR_ODDS] = track.odds[bank]
-                result[OFF_ROAD] = road * (
-                    1 - on_road(radio, world, cloud[EAST, 0], cloud[NORTH, 0])
-                )
+                result[OFF_ROAD] = road * (1 - _claim_on_road(cloud, track, radio, world))
+
+
+@compiled_part
+def _claim_on_road(cloud: np.ndarray, track: np.record, radio: RadioMap, world: World) -> float:
+    width_m = world.road_m + 4 * (track.gps_error_m - GPS_ERROR_M)
+    return on_road(radio, width_m, cloud[EAST, 0], cloud[NORTH, 0])
 
 
 @compiled_part
@@ -205,6 +219,9 @@ def _predict(
     size, keep, born = last - first, 0, 1.0
     if not anew:
         born = _BIRTHS_PER_S[bank] * gap_s * np.exp(-max(track.odds[bank], -30))
+        if bank == NEAR:
+            road = _claim_on_road(cloud, track, radio, world)
+            born *= _OFF_ROAD_BIRTHS + (1 - _OFF_ROAD_BIRTHS) * road
         keep = size if bank == HONEST else size - size // (12 if born < 0.5 else 4)
         resample(cloud, first, last, keep, track, scratch)
         if bank >= FAR:
@@ -224,7 +241,7 @@ def _predict(
 def _update(
     cloud: np.ndarray, bank: int, gap_s: float, radio: RadioMap, world: World, fit: Floats
 ) -> tuple[float, float]:
-    """Reweigh a bank. Returns its log likelihood, and the share of it that is on the road.
+    """Reweigh a bank. Returns its log likelihood, and the share of it that drifts on the road.
 
     The road and the distance from the claim only shift weight within the bank. The radio alone
     changes the odds.
@@ -237,7 +254,7 @@ def _update(
         best = max(best, fit[p])
     before = after = roads = 0.0
     for p in range(first, last):
-        road = on_road(radio, world, cloud[EAST, p], cloud[NORTH, p])
+        road = on_road(radio, world.road_m, cloud[EAST, p], cloud[NORTH, p])
         weight = cloud[WEIGHT, p] * (1 - off_road_cost * (1 - road))
         if _from_claim_m2(cloud, p) < least * least and not (
             cloud[FOLLOWS, p] and cloud[V_EAST, p]
@@ -246,7 +263,7 @@ def _update(
         before += weight
         fit[p] = weight * np.exp(max(_TEMPER[bank] * (fit[p] - best), -80))
         after += fit[p]
-        roads += fit[p] * road
+        roads += fit[p] * road * (cloud[V_EAST, p] != 0)
     for p in range(first, last):
         cloud[WEIGHT, p] = fit[p] / after + 1e-30  # denormal numbers are slow
     return np.log(after / before) + _TEMPER[bank] * best, roads / after

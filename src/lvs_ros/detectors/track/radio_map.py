@@ -14,6 +14,8 @@ from scipy.spatial.distance import cdist
 from lvs_ros.detectors.track.path_loss import fit_path_loss, path_loss_dbm
 from lvs_ros.engine.observations import Flags, Floats, Ints
 
+GPS_ERROR_M = 2.0
+"""Of an honest claim, on each axis."""
 _MAX_BINS = 1200
 _MAX_CELLS = 320  # along the longer side
 _LONG_SCALE = 6  # as a multiple of the short one
@@ -31,7 +33,7 @@ class RadioMap(NamedTuple):
     ignorance: np.ndarray
     """(E, N) From 0 on well-travelled ground to 1 where training never came near."""
     route_distance_m: np.ndarray
-    """(E, N) To the nearest training position."""
+    """(E, N) To the nearest ground that training traffic crossed."""
 
     def cells(self, position_m: Floats) -> tuple[Ints, Ints]:
         """The raster index of each position, clipped to the edge."""
@@ -100,13 +102,20 @@ class Survey:
             strength = linalg.cho_solve(factor, residual[heard, rsu].astype(np.float32))
             mean[..., rsu] += self._spread(cells[heard], strength, spectrum)
 
-        untravelled = np.ones(self._shape, bool)
-        untravelled[tuple(self._cell[use].T)] = False
-        route_distance = ndimage.distance_transform_edt(untravelled) * self._cell_m
+        route_distance = ndimage.distance_transform_edt(~self._travelled(use)) * self._cell_m
         rasters = (mean, self._ignorance(cells, weight, route_distance), route_distance)
         coarse = (np.round(raster * 32) / 32 for raster in rasters)  # so that the file packs well
         grid = np.append(self._corner, self._cell_m)
         return RadioMap(grid, path_loss, *(np.ascontiguousarray(r, np.float32) for r in coarse))
+
+    def _travelled(self, use: Flags) -> Flags:
+        """The cells that traffic crossed. The thin fringe of a busy lane is only GPS error."""
+        visits = np.zeros(self._shape)
+        np.add.at(visits, tuple(self._cell[use].T), self._weight[use])
+        blur = GPS_ERROR_M / self._cell_m
+        density = ndimage.gaussian_filter(visits, blur / 2)
+        nearby = ndimage.maximum_filter(density, 1 + 2 * int(2 * blur))
+        return np.asarray((visits > 0) & (density > nearby / 2))
 
     def _ignorance(self, cells: Ints, weight: Floats, route_distance_m: Floats) -> Floats:
         """Stands in for the posterior variance, which would cost a thousand times more.

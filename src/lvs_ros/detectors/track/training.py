@@ -22,10 +22,10 @@ from lvs_ros.errors import CannotTrain
 from lvs_ros.site import Site
 
 MIN_LOOKS = 40
-MIN_FAR_ODDS, MIN_NEAR_ODDS = 4.0, 3.0
-"""No threshold is below these log odds, about 50 and 20 to 1."""
-ROAD_ODDS = 2.0
-"""The most that a claim off the route adds. It is below any threshold, so never enough alone."""
+MIN_FAR_ODDS, MIN_NEAR_ODDS = 4.0, 4.0
+"""No threshold is below these log odds, about 50 to 1."""
+ROAD_ODDS = 6.0
+"""What a claim that slides off the route adds, as far as the radio says that the vehicle stayed."""
 _MIN_TAIL = 0.5
 _FOLDS, _BLOCK = 4, 60
 _MAX_CALIBRATION_LOOKS, _MAX_FIT_LOOKS, _MAX_ROUTE = 40_000, 4000, 5000
@@ -158,6 +158,8 @@ def _fit_errors(folds: list[Fold], world: World, kernel: Kernel) -> Errors:
     lowest, highest = np.log(
         [[1, 0.5, 1, 1, 0.02, 1, 20, 0.1], [30, 400, 400, 400, 20, _MAX_LENGTH_M, 400, 50]]
     )
+
+    lowest[3] = min(prior[3], highest[3])  # stray fixes make unmapped ground look too familiar
 
     def errors(logs: Floats) -> Errors:
         knee, fading, shadow, unmapped, drift, length, time, floor = np.exp(logs).tolist()
