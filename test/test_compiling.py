@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,6 +56,16 @@ def test_a_change_in_a_neighbour_is_compiled_in(tmp_path):
 
 def test_compiles_even_with_nowhere_to_cache(tmp_path):
     assert run_installed(tmp_path, tmp_path / "loops.py" / "cache") == ["42", "0"]
+
+
+def test_the_run_that_compiles_gives_the_scores_of_later_runs(tmp_path):
+    files = Path(__file__).parent / "fixtures" / "format_1"
+    verify = [sys.executable, "-m", "lvs_ros.cli", "verify", files / "tables"]
+    verify += ["--model", files / "model.lvs", "--out"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for run in ("cold.csv", "warm.csv"):
+        subprocess.run([*verify, tmp_path / run], env=environment, check=True, timeout=600)
+    assert (tmp_path / "cold.csv").read_bytes() == (tmp_path / "warm.csv").read_bytes()
 
 
 @given(st.floats(0, 50) | st.floats(50, allow_nan=False))

@@ -53,6 +53,9 @@ def _compile(function: F, **options: Any) -> F:
     options |= {
         "error_model": "numpy",
         "fastmath": _REORDER,
+        # A call would reach one build of its target when fresh and another from the cache, and
+        # the two round differently.
+        "forceinline": True,
         "nogil": True,
         "no_cfunc_wrapper": True,
     }
