@@ -52,6 +52,12 @@ def test_a_liar_stays_rejected_and_is_released_when_it_stops(crossing):
     assert (table["verdict"][table["age_s"].between(26, 29)] == "verified").mean() > 0.6
 
 
+def test_a_jump_within_gps_error_is_soon_forgiven(crossing):
+    table = whole_trips(crossing({"kind": "constant_offset", "distance_m": 3.5, **LATE}))
+    assert table["alarm"][table["age_s"].between(10.2, 11.5)].mean() > 0.8
+    assert table["alarm"][table["age_s"].between(12.5, 16)].mean() < 0.25
+
+
 def test_a_stale_fix_is_false_until_it_jumps_back_to_the_truth(crossing):
     table = whole_trips(
         crossing({"kind": "frozen", "per_vehicle": True, "start_s": 5, "end_s": 17})

@@ -58,6 +58,8 @@ _COAST_S = 1.5
 """They also start anew when a vehicle that is still heard has made no claim for this long."""
 _MOST_TRUST = -2.0
 """The lowest log odds that outlast a new start. Trust is earned again, not carried elsewhere."""
+_BLIP_M = 2.5 * GPS_ERROR_M
+"""Jumps that add up to less leave a position that is as good as any honest one."""
 _INDEPENDENT_M, _MEMORY_LOOKS = 25.0, 8.0
 """Looks this far apart are independent, and odds against a vehicle fade over so many of them."""
 _UNMAPPED_ALLOWANCE, _PARKED_ALLOWANCE = 0.3, 0.05
@@ -123,7 +125,8 @@ def _follow(
                 cloud[field, 0] = 0
         now, jump = looks.time_ns[k], looks.jump_m[k]
         gap_s, claim_gap_s = (now - track.time_ns) / 1e9, (now - track.claim_ns) / 1e9
-        claimed, jumped = np.isfinite(looks.position_m[k, 0]), np.isfinite(jump[0])
+        jump_m = np.hypot(jump[0], jump[1])
+        claimed, jumped = np.isfinite(looks.position_m[k, 0]), np.isfinite(jump_m)
         restart = claim_gap_s > min(LOST_S, gap_s + _COAST_S) or jumped
 
         for axis in range(2):  # the pinned particle coasts while there is no claim
@@ -147,7 +150,8 @@ def _follow(
         banks = 4 if cloud.shape[1] > 1 else 0
         for bank in range(banks):
             if bank >= FAR and jumped:
-                track.odds[bank] = world.ceilings[bank] if jump[0] or jump[1] else 0
+                odds = world.ceilings[bank] if jump_m > _BLIP_M else max(track.odds[bank], 0)
+                track.odds[bank] = odds if jump_m else 0
             elif bank >= FAR and restart and claimed:
                 faded = track.odds[bank] * np.exp(-claim_gap_s / _FADE_S)
                 track.odds[bank] = max(faded, _MOST_TRUST)
