@@ -54,6 +54,20 @@ def test_one_faulty_rsu_of_six_is_named_and_does_little_harm(six, fault, code):
     )
 
 
+@pytest.mark.parametrize("trip_s", [30, None])
+def test_a_faulty_rsu_is_found_with_one_vehicle_on_the_road(six, trip_s):
+    fault = {"kind": "gain_step", "gain_db": 20, "rsu": "northwest"}
+    table = six(fault, duration_s=300, traffic={"vehicles": 1, "trip_s": trip_s})
+    assert six.findings == {("northwest", "rsu_inconsistent")}
+    assert table["alarm"][table["s"] > 100].mean() < 0.02
+
+
+def test_a_lone_liar_gets_no_rsu_set_aside(six):
+    lie = {"kind": "constant_offset", "distance_m": 60}
+    six(lie, duration_s=600, traffic={"vehicles": 1, "trip_s": None})
+    assert {subject for subject, _ in six.findings} <= {"model"}
+
+
 def test_a_gain_that_drifts_six_db_in_an_hour_is_followed(slow):
     table = slow({"kind": "gain_drift", "rsu": "southeast"}, duration_s=3600)
     assert table["alarm"][table["s"] > 1800].mean() <= 0.001

@@ -19,6 +19,7 @@ _MAX_STEP_DB = 0.03
 """Per voter. A vehicle that is alone can move a gain by 11 dB an hour at most."""
 _NOTABLE_GAIN_DB, _RETRAIN_GAIN_DB = 3.0, 8.0
 _FAULT_DB, _QUORUM, _MAJORITY, _VOTERS = 10.0, 3, 0.7, 8
+_AGREEING_DB, _WITNESSES = 6.0, 4
 _RETRAIN_MISFIT = 1.6
 """Retrain when the typical miss has grown by this factor."""
 
@@ -35,7 +36,9 @@ class Receivers:
         self._mapped = np.isfinite(radio.path_loss[:, 0])
         self._gain_db = np.zeros(len(rsu_ids))
         self._stuck, self._off = np.zeros((2, len(rsu_ids)), bool)
-        self._ballots: OrderedDict[int, tuple[Floats, Floats]] = OrderedDict()
+        self._ballots: OrderedDict[tuple[int, int], tuple[Floats, Floats]] = OrderedDict()
+        self._voter_in: dict[int, int] = {}
+        """Slots are reused, so a voter is known by its seed."""
         self._misfit = 1.0
         self._period = -1
         self._pending: list[tuple[Looks, Flags]] = []
@@ -45,6 +48,8 @@ class Receivers:
         if period != self._period:
             self._count_ballots()
             self._period = period
+        new = looks.seed >= 0
+        self._voter_in.update(zip(looks.slot[new].tolist(), looks.seed[new].tolist(), strict=True))
         usable = self._mapped & ~self._stuck & ~self._off
         return looks._replace(rss_dbm=np.where(usable, looks.rss_dbm - self._gain_db, np.nan))
 
@@ -104,9 +109,15 @@ class Receivers:
         change = np.where(count >= 2, span(looks.rss_dbm), np.nan)
         lively = _median(change.T, at_least=3)[:, None] > 3
         stuck = np.where(lively & np.isfinite(change), change < 1e-6, np.nan)
+        # A moving vehicle's ballot outlasts its next if all RSUs but one bear out its claims.
+        agreeing = (np.abs(mean_miss) < _AGREEING_DB).sum(axis=1)
+        lasting = moving & (
+            agreeing >= np.maximum(np.isfinite(mean_miss).sum(axis=1) - 1, _WITNESSES)
+        )
         for number, slot in enumerate(looks.slot[first].tolist()):
-            self._ballots[slot] = mean_miss[number], stuck[number]
-            self._ballots.move_to_end(slot)
+            key = self._voter_in[slot], self._period if lasting[number] else 0
+            self._ballots[key] = mean_miss[number], stuck[number]
+            self._ballots.move_to_end(key)
         while len(self._ballots) > max(_VOTERS, len(first)):
             self._ballots.popitem(last=False)
         self._find_faults(*map(np.array, zip(*self._ballots.values(), strict=True)))
