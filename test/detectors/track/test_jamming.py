@@ -29,6 +29,19 @@ def test_loss_is_inferred_where_other_rsus_still_hear(crossing):
     assert table["jammed_rsus"][table["s"].between(23, 39)].mode()[0] == "northeast"
 
 
+@pytest.mark.parametrize(
+    ("from_s", "one_in", "jammed"), [(20, 5, True), (0, 5, False), (20, 10**6, False)]
+)
+def test_a_lone_vehicle_that_is_seldom_heard(crossing, from_s, one_in, jammed):
+    """Jammed if it used to be heard always; not if its beacon is slow, or has stopped."""
+    lone = crossing.later(duration_s=30, traffic={"vehicles": 1, "trip_s": None})
+    lone = without(lone, "noise_dbm", "frames_lost")
+    window = lone.rss["time_ns"] // 10**8 - lone.rss["time_ns"].min() // 10**8
+    kept = (window < 10 * from_s) | (window % one_in == 0) | (lone.rss["vehicle"] == "")
+    table = crossing.judge(replace(lone, rss=lone.rss[kept]))
+    assert (table["attack"][table["s"] < (23 if jammed else 30)] == "jamming").any() == jammed
+
+
 def test_jamming_never_clears_a_rejection(crossing):
     lie = {"kind": "constant_offset", "vehicles": ["car1"], "start_s": 5}
     jammer = JAMMER | {"start_s": 12, "power_dbm": 50}

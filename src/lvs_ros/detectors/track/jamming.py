@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvs_ros.compiling import compiled_in_place
+from lvs_ros.compiling import compiled_in_place, compiled_part
 from lvs_ros.detectors import with_slots
 from lvs_ros.engine.observations import Flags, Floats, Ints, Observations
 
@@ -22,7 +22,9 @@ _EXCESS_LOSS = 0.3
 _FRAMES_PER_S = 5.0
 """A link with fewer frames than this gives less evidence."""
 _NOISE_MEMORY_S = 600.0
+_STEADY_MEMORY_S, _SILENCE_S = 8.0, 1.0
 _LEVEL, _FRAMES, _HEARD_S = range(3)
+_SENDER = np.dtype([("claims", "f8"), ("heard_share", "f8"), ("heard_s", "f8"), ("sending", "?")])
 
 
 class Quiet(NamedTuple):
@@ -42,20 +44,21 @@ class JammingCheck:
         self._quiet = quiet._replace(noise_dbm=quiet.noise_dbm.copy())  # it follows slow drift
         self._thresholds, self._window_s = thresholds, window_s
         self._links = np.zeros((0, rsus, 3))
+        self._senders = np.zeros(0, _SENDER)
         self._sums = np.zeros((rsus, 3))  # noise, loss, and when the RSU last reported
         self.tally = np.zeros((rsus, _LEVELS, 2))
         """Lost and sent so far, by RSU and level."""
 
     def sums(self, seen: Observations) -> Floats:
         """(W, R, 2) The noise and loss sums; zero for an absent RSU."""
-        self._links = with_slots(self._links, seen)
+        self._links, self._senders = with_slots(self._links, seen), with_slots(self._senders, seen)
         sums = np.zeros((*seen.rsu_alive.shape, 2))
         starts = np.searchsorted(seen.window, np.arange(len(seen.window_time_ns) + 1))
         _accumulate(
             seen.window_time_ns / 1e9, seen.rsu_alive, seen.noise_dbm, starts, seen.slot,
             seen.fresh, seen.heard, seen.claimed, seen.rss_dbm, seen.frames, seen.frames_lost,
-            self._window_s, self._quiet, self._thresholds, self._links, self._sums, self.tally,
-            sums,
+            self._window_s, self._quiet, self._thresholds, self._links, self._senders, self._sums,
+            self.tally, sums,
         )  # fmt: skip
         return sums
 
@@ -82,18 +85,39 @@ def learn_quiet(honest: Observations, window_s: float) -> Quiet:
     return Quiet(floor, margin, np.nan_to_num(loss, nan=1.0))
 
 
+@compiled_part
+def _note_sender(
+    sender: np.record, fresh: bool, claimed: bool, heard: bool, now_s: float, window_s: float
+) -> None:
+    """A vehicle that is heard with nearly every claim is sending also in a short silence.
+
+    After a longer one it may just have changed its address, or lost its adapter.
+    """
+    if fresh:
+        sender.claims = sender.heard_s = 0
+    if heard:
+        sender.heard_s = now_s
+    if claimed:
+        sender.claims += 1
+        gain = min(max(1 / sender.claims, window_s / _STEADY_MEMORY_S), 1.0)
+        sender.heard_share += gain * (heard - sender.heard_share)
+    steady = sender.heard_share > 1 - _EXCESS_LOSS and now_s - sender.heard_s < _SILENCE_S
+    sender.sending = heard or (claimed and steady)
+
+
 @compiled_in_place
 def _accumulate(
     time_s: Floats, alive: Flags, noise_dbm: Floats, starts: Ints, slot: Ints, fresh: Flags,
     heard: Flags, claimed: Flags, rss_dbm: Floats, frames: Floats, frames_lost: Floats,
-    window_s: float, quiet: Quiet, thresholds: Floats, links: Floats, state: Floats,
-    tally: Floats, sums: Floats,
+    window_s: float, quiet: Quiet, thresholds: Floats, links: Floats, senders: np.ndarray,
+    state: Floats, tally: Floats, sums: Floats,
 ) -> None:  # fmt: skip
     for w in range(len(time_s)):
         now, sending, unheard = time_s[w], 0, 0
         for row in range(starts[w], starts[w + 1]):
             sending += heard[row]
             unheard += claimed[row] and not heard[row]
+            _note_sender(senders[slot[row]], fresh[row], claimed[row], heard[row], now, window_s)
             for r in range(alive.shape[1] if fresh[row] else 0):
                 links[slot[row], r, _HEARD_S] = 0
         for r in range(alive.shape[1]):
@@ -118,9 +142,9 @@ def _accumulate(
                 link, here = links[slot[row], r], np.isfinite(rss_dbm[row, r])
                 arrived, lost = frames[row, r] if here else 0.0, frames_lost[row, r]
                 if np.isnan(lost):
-                    # Silence is loss only if the vehicle is known to be sending. One vehicle that
-                    # claims but is heard nowhere may just have changed its address.
-                    missed = not here and (heard[row] or (claimed[row] and unheard > 1))
+                    # Silence is loss only if the vehicle is known to be sending.
+                    known = senders[slot[row]].sending or (claimed[row] and unheard > 1)
+                    missed = known and not here
                     lost = link[_FRAMES] if missed else 0.0
                 age_s = now - link[_HEARD_S]
                 if arrived + lost > 0 and age_s < _LINK_MEMORY_S:
