@@ -58,6 +58,8 @@ _COAST_S = 1.5
 """They also start anew when a vehicle that is still heard has made no claim for this long."""
 _MOST_TRUST = -2.0
 """The lowest log odds that outlast a new start. Trust is earned again, not carried elsewhere."""
+_LEAST_FAR = 0.8
+"""How near the claim a `FAR` particle may wander, as a share of r."""
 _BLIP_M = 2.5 * GPS_ERROR_M
 """Jumps that add up to less leave a position that is as good as any honest one."""
 _INDEPENDENT_M, _MEMORY_LOOKS = 25.0, 8.0
@@ -150,8 +152,7 @@ def _follow(
         banks = 4 if cloud.shape[1] > 1 else 0
         for bank in range(banks):
             if bank >= FAR and jumped:
-                odds = world.ceilings[bank] if jump_m > _BLIP_M else max(track.odds[bank], 0)
-                track.odds[bank] = odds if jump_m else 0
+                track.odds[bank] = _odds_after_jump(track.odds[bank], bank, jump_m, world)
             elif bank >= FAR and restart and claimed:
                 faded = track.odds[bank] * np.exp(-claim_gap_s / _FADE_S)
                 track.odds[bank] = max(faded, _MOST_TRUST)
@@ -177,6 +178,14 @@ def _follow(
                 track.odds[bank] = min(odds, world.ceilings[bank])
                 result[FAR_ODDS if bank == FAR else NEAR_ODDS] = track.odds[bank]
                 result[OFF_ROAD] = road * (1 - _claim_on_road(cloud, track, radio, world))
+
+
+@compiled_part
+def _odds_after_jump(odds: float, bank: int, jump_m: float, world: World) -> float:
+    """A jump is no sign of a lie much smaller than itself, and one that is undone of none."""
+    if jump_m == 0 or (bank == NEAR and jump_m > _LEAST_FAR * world.r_m):
+        return 0.0
+    return world.ceilings[bank] if jump_m > _BLIP_M else max(odds, 0.0)
 
 
 @compiled_part
@@ -251,7 +260,7 @@ def _update(
     changes the odds.
     """
     first, last = world.bounds[bank], world.bounds[bank + 1]
-    least = world.r_m * (0.8 if bank == FAR else NEAR_SHARE) if bank >= FAR else 0.0
+    least = world.r_m * (_LEAST_FAR if bank == FAR else NEAR_SHARE) if bank >= FAR else 0.0
     off_road_cost = 0.0 if bank == HONEST else min(0.3 * gap_s, 0.25)
     best = fit[first]
     for p in range(first, last):
