@@ -67,11 +67,19 @@ class Inbox:
         return rows[usable]
 
     def _take(self, pending: list[Rows]) -> Rows:
-        parts = [rows for rows in pending if len(rows)] or pending[:1]
-        rows = np.concatenate(parts, dtype=parts[0].dtype) if len(parts) > 1 else parts[0]
-        due = rows["time_ns"] // self._site.window_ns < self.first_open
-        pending[:] = [rows[~due]]
-        return rows if due.all() else rows[due]
+        """Rows are slow to copy, so a part that is wholly due, or not due at all, stays whole."""
+        nothing, *waiting = pending
+        taken: list[Rows] = []
+        kept: list[Rows] = []
+        for rows in waiting:
+            due = rows["time_ns"] // self._site.window_ns < self.first_open
+            for parts, which in ((taken, due), (kept, ~due)):
+                if which.any():
+                    parts.append(rows if which.all() else rows[which])
+        pending[1:] = kept
+        return (
+            taken[0] if len(taken) == 1 else np.concatenate([nothing, *taken], dtype=nothing.dtype)
+        )
 
 
 def _too_long(rows: Rows) -> Flags:
