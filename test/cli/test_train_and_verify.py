@@ -1,11 +1,12 @@
 import csv
+import re
 import subprocess
 import sys
 
 import pytest
 
 from lvs_ros import api
-from lvs_ros.simulation import load_scenario, simulate
+from lvs_ros.simulation import inject, load_scenario, simulate
 
 
 def lvs(*arguments):
@@ -48,6 +49,14 @@ def test_verify_writes_what_python_returns_and_names_the_liar_first(folder):
     written = rows(folder / "v.csv")
     for column in ("vehicle", "verdict", "attack", "reason", "lrt_verdict", "gdbn_attack"):
         assert [row[column] for row in written] == expected[column].tolist()
+
+
+def test_verify_names_the_jammed_rsus(folder):
+    jammer = {"kind": "jammer", "east_m": 45, "north_m": 42, "power_dbm": -20, "start_s": 10}
+    jammed = inject(api.read_recording(folder / "day"), [jammer])
+    api.write_recording(jammed, folder / "jammed")
+    done = lvs("verify", folder / "jammed", "--model", folder / "m.lvs", "--out", folder / "j.csv")
+    assert re.search(r"^Jammed: northeast 1[345]\.\d s\.$", done.stdout, re.MULTILINE)
 
 
 def test_a_moved_rsu_is_refused_by_name_and_nothing_is_written(folder):

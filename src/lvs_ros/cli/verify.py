@@ -45,6 +45,7 @@ def command(
     check_apart([out, report], [recording, model, site, keys])
     trained = Model.load(model)
     tally: dict[str, VehicleTally] = {}
+    jammed_windows: Counter[str] = Counter()
     with progress_bar() as progress, csv_writer(out) as append:
         opened = open_recording(recording, site, keys, progress)
         engine = Engine(opened.site, trained, seed)
@@ -52,6 +53,8 @@ def command(
         for verdicts in engine.run(digest.watch(stream) if digest else stream):
             append(verdicts.columns)
             add_to_tally(tally, verdicts)
+            counts = verdicts.rsu_jammed.sum(axis=0).tolist()
+            jammed_windows += Counter(dict(zip(engine.site.rsu_ids, counts, strict=True)))
             if digest:
                 digest.add(verdicts)
         dropped = ", ".join(f"{count:,} {cause}" for cause, count in engine.drops.most_common())
@@ -67,6 +70,9 @@ def command(
     if dropped:
         warn(f"Rows not used: {dropped}.")
     _summarise(tally)
+    if jammed_windows:
+        spells = (f"{rsu} {n * engine.site.window_s:,.1f} s" for rsu, n in jammed_windows.items())
+        say(f"Jammed: {', '.join(spells)}.")
     say(f"Wrote {out}.")
     if report and digest:
         write_run_report(report, recording.resolve().name, digest, trained, notes, engine.drops)

@@ -23,6 +23,12 @@ def test_a_jammer_is_named_within_three_seconds_and_cleared_after(crossing, lack
     assert not (table["attack"][~table["s"].between(20, 45)] == "jamming").any()
 
 
+def test_training_says_when_no_rsu_reports_noise(crossing, trained):
+    deaf_to_noise = trained(duration_s=40, radio={"noise_readings": "absent"})
+    assert "No RSU reports noise" in " ".join(deaf_to_noise.model.notes)
+    assert "noise" not in " ".join(crossing.model.notes)
+
+
 def test_loss_is_inferred_where_other_rsus_still_hear(crossing):
     weak = JAMMER | {"east_m": 45, "north_m": 42, "power_dbm": 0}
     table = crossing.judge(without(crossing.later(weak, duration_s=40), "noise_dbm", "frames_lost"))

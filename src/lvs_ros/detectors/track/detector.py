@@ -49,6 +49,11 @@ class Track:
         unmapped = np.array(site.rsu_ids)[np.isnan(parameters["map_path_loss"][:, 0])]
         if len(unmapped):
             notes.append(f"Too few readings to map, so not used: {', '.join(unmapped)}.")
+        if np.isnan(parameters["quiet_noise_dbm"]).all():
+            notes.append(
+                "No RSU reports noise, so jamming can show only as lost frames, and only at RSUs "
+                "that go on reporting when they hear nothing."
+            )
         return notes
 
     def __init__(self, parameters: Parameters, site: Site, seed: int) -> None:
