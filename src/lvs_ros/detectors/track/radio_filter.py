@@ -20,10 +20,10 @@ from lvs_ros.detectors.track.likelihood import (
     WEIGHT,
     Errors,
     Scratch,
-    cell_of,
     weigh,
 )
 from lvs_ros.detectors.track.looks import Looks
+from lvs_ros.detectors.track.odds import LEAST_FAR, odds_after_gap, odds_after_jump, odds_after_look
 from lvs_ros.detectors.track.particles import (
     ANY_POWER_DB2,
     ELSEWHERE_M,
@@ -53,22 +53,8 @@ claim."""
 
 LOST_S = 30.0
 """After a longer gap the particles start anew, and the odds fade towards even."""
-_FADE_S = 120.0
 _COAST_S = 1.5
 """They also start anew when a vehicle that is still heard has made no claim for this long."""
-_MOST_TRUST = -2.0
-"""The lowest log odds that outlast a new start. Trust is earned again, not carried elsewhere."""
-_LEAST_FAR = 0.8
-"""How near the claim a `FAR` particle may wander, as a share of r."""
-_BLIP_M = 2.5 * GPS_ERROR_M
-"""Jumps that add up to less leave a position that is as good as any honest one."""
-_INDEPENDENT_M, _MEMORY_LOOKS = 25.0, 8.0
-"""Looks this far apart are independent, and odds against a vehicle fade over so many of them."""
-_UNMAPPED_ALLOWANCE, _PARKED_ALLOWANCE = 0.3, 0.05
-"""Evidence of a lie that is ignored per look and per RSU beyond three. Off the map and at a
-standstill the same error repeats itself, and would add up against an honest vehicle."""
-_SOFT_LIMIT = 3.0
-"""Evidence beyond this in one look counts only logarithmically."""
 _BIRTHS_PER_S = (0.0, 1e-3, 1e-4, 2e-2)
 _OFF_ROAD_BIRTHS = 0.1
 """Small lies are rarely born off the route, or one that wandered on to it would accuse a vehicle
@@ -152,10 +138,9 @@ def _follow(
         banks = 4 if cloud.shape[1] > 1 else 0
         for bank in range(banks):
             if bank >= FAR and jumped:
-                track.odds[bank] = _odds_after_jump(track.odds[bank], bank, jump_m, world)
+                track.odds[bank] = odds_after_jump(track.odds[bank], bank, jump_m, world)
             elif bank >= FAR and restart and claimed:
-                faded = track.odds[bank] * np.exp(-claim_gap_s / _FADE_S)
-                track.odds[bank] = max(faded, _MOST_TRUST)
+                track.odds[bank] = odds_after_gap(track.odds[bank], claim_gap_s)
             anew = gap_s > LOST_S if bank == FREE else restart
             _predict(cloud, bank, anew, gap_s, jump, track, radio, world, scratch)
 
@@ -172,7 +157,7 @@ def _follow(
             elif bank == FREE:
                 _describe(cloud, world, result)
             elif claimed:
-                odds = _accumulate(
+                odds = odds_after_look(
                     track.odds[bank], evidence - honest, heard - 3, cloud, restart, gap_s, radio
                 )
                 track.odds[bank] = min(odds, world.ceilings[bank])
@@ -181,38 +166,9 @@ def _follow(
 
 
 @compiled_part
-def _odds_after_jump(odds: float, bank: int, jump_m: float, world: World) -> float:
-    """A jump is no sign of a lie much smaller than itself, and one that is undone of none."""
-    if jump_m == 0 or (bank == NEAR and jump_m > _LEAST_FAR * world.r_m):
-        return 0.0
-    return world.ceilings[bank] if jump_m > _BLIP_M else max(odds, 0.0)
-
-
-@compiled_part
 def _claim_on_road(cloud: np.ndarray, track: np.record, radio: RadioMap, world: World) -> float:
     width_m = world.road_m + 4 * (track.gps_error_m - GPS_ERROR_M)
     return on_road(radio, width_m, cloud[EAST, 0], cloud[NORTH, 0])
-
-
-@compiled_part
-def _accumulate(
-    odds: float,
-    gain: float,
-    spare_rsus: int,
-    cloud: np.ndarray,
-    restart: bool,
-    gap_s: float,
-    radio: RadioMap,
-) -> float:
-    """The log odds of a lie after a look whose log likelihood ratio was `gain`."""
-    novelty = min(cloud[MOVED, 0] / _INDEPENDENT_M, 1.0)
-    if odds > 0 and not restart:
-        odds *= np.exp(-novelty / _MEMORY_LOOKS - gap_s / _FADE_S)
-    i, j, inside = cell_of(radio, cloud[EAST, 0], cloud[NORTH, 0])
-    ignorance = radio.ignorance[i, j] if inside else 1.0
-    allowance = _UNMAPPED_ALLOWANCE * novelty * ignorance**2 + _PARKED_ALLOWANCE * (1 - novelty)
-    gain -= min(max(gain, 0), allowance * max(spare_rsus, 0))
-    return odds + _SOFT_LIMIT * np.arcsinh(gain / _SOFT_LIMIT)
 
 
 @compiled_part
@@ -260,7 +216,7 @@ def _update(
     changes the odds.
     """
     first, last = world.bounds[bank], world.bounds[bank + 1]
-    least = world.r_m * (_LEAST_FAR if bank == FAR else NEAR_SHARE) if bank >= FAR else 0.0
+    least = world.r_m * (LEAST_FAR if bank == FAR else NEAR_SHARE) if bank >= FAR else 0.0
     off_road_cost = 0.0 if bank == HONEST else min(0.3 * gap_s, 0.25)
     best = fit[first]
     for p in range(first, last):
